@@ -1,0 +1,1 @@
+"""The numerical core: windows, the exact solver, distributions and posteriors."""

@@ -1,0 +1,119 @@
+"""A distribution of true values: masses on cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unjitter.core.arrays import Floats, Interval
+from unjitter.core.errors import InputError
+
+# A level that a running sum of masses misses only by rounding counts as reached.
+_REACHED = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Masses on ascending cells that do not overlap. A cell whose ends are equal is an atom.
+
+    Mass is spread evenly within a finite cell: over the multiples of `step` in it, if there is a step (the ends then
+    lie halfway between multiples). Nothing is assumed within a cell that has an infinite end, so whatever depends
+    on that is NaN.
+
+    Examples
+    --------
+    >>> values = Distribution(np.array([0.0, 2.0]), np.array([1.0, 2.0]), np.array([0.5, 0.5]))
+    >>> print(values.cdf(0.5), values.ppf(0.75), values.mean())
+    0.25 2.0 1.25
+    """
+
+    low: Floats
+    high: Floats
+    mass: Floats
+    step: float | None = None
+
+    @classmethod
+    def of_values(cls, values: Floats, weights: Floats | None = None) -> Self:
+        """The empirical distribution."""
+        atoms, which = np.unique(values, return_inverse=True)
+        mass = np.bincount(which, weights)
+        return cls(atoms, atoms, mass / mass.sum())
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        """The mass before each cell, and then 1."""
+        sums = np.concatenate(([0.0], np.cumsum(self.mass)))
+        sums /= sums[-1]
+        return sums
+
+    def cdf(self, t: ArrayLike) -> Any:
+        """The share of true values at or below `t`."""
+        at = np.asarray(t, float)
+        if self.step is not None:
+            at = (np.floor(at / self.step + 1e-9) + 0.5) * self.step
+        below, upto = self.cdf_bounds(at)
+        cell = np.minimum(np.searchsorted(self.high, at, "right"), len(self.mass) - 1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            width = self.high[cell] - self.low[cell]
+            share = np.where(np.isfinite(width), (at - self.low[cell]) / width, np.nan)
+            return np.where(upto == below, below, below + share * (upto - below))[()]
+
+    def cdf_bounds(self, t: ArrayLike) -> Interval:
+        """The least and most that `cdf(t)` can be, wherever the mass lies within the cells.
+
+        This is not a confidence interval.
+        """
+        at = np.asarray(t, float)
+        passed = np.searchsorted(self.high, at, "right")
+        entered = np.maximum(passed, np.searchsorted(self.low, at, "left"))
+        return Interval(*(np.where(np.isnan(at), np.nan, self.cumulative[cells])[()] for cells in (passed, entered)))
+
+    def sf(self, t: ArrayLike) -> Any:
+        """The share of true values above `t`."""
+        return 1 - self.cdf(t)
+
+    def ppf(self, p: ArrayLike) -> Any:
+        """The least value at which `cdf` reaches `p`."""
+        level = np.asarray(p, float)
+        if ((level < 0) | (level > 1)).any():
+            raise InputError("a quantile's level must lie between 0 and 1")
+        cell = np.clip(np.searchsorted(self.cumulative, level - _REACHED) - 1, 0, len(self.mass) - 1)
+        cell = np.where(level == 1, len(self.mass) - 1, cell)
+        low, high = self.low[cell], self.high[cell]
+        share = np.clip((level - self.cumulative[cell]) / self.mass[cell], 0, 1)
+        with np.errstate(invalid="ignore"):
+            value = np.where(np.isfinite(high - low), low + share * (high - low), np.nan)
+        value = np.where((level >= self.cumulative[cell + 1] - _REACHED) & np.isfinite(high), high, value)
+        if self.step is not None:
+            steps = np.maximum(np.ceil(value / self.step - 0.5 - 1e-9), np.rint(low / self.step + 0.5))
+            value = steps * self.step
+        return value[()]
+
+    def mean(self) -> float:
+        """The mean: NaN if a cell with an infinite end has mass."""
+        if np.isinf(self.low[0]) or np.isinf(self.high[-1]):
+            return np.nan
+        origin = self.low[len(self.low) // 2]
+        return float(origin + np.average(self.low - origin + (self.high - self.low) / 2, weights=self.mass))
+
+    def var(self) -> float:
+        """The variance: NaN if a cell with an infinite end has mass."""
+        mean = self.mean()
+        if np.isnan(mean):
+            return np.nan
+        width = self.high - self.low
+        within = np.maximum(width**2 - (self.step or 0) ** 2, 0) / 12
+        return float(np.average((self.low - mean + width / 2) ** 2 + within, weights=self.mass))
+
+    def std(self) -> float:
+        """The standard deviation: NaN if a cell with an infinite end has mass."""
+        return float(np.sqrt(self.var()))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: np.random.Generator | int | None = None) -> Any:
+        """Random true values. One that falls in a cell with an infinite end is NaN."""
+        return self.ppf(np.random.default_rng(rng).random(size))
+
+    def __repr__(self) -> str:
+        return f"Distribution({len(self.mass)} cells from {self.low[0]:.6g} to {self.high[-1]:.6g})"

@@ -1,0 +1,1 @@
+"""The ways to turn rows into a model of the true values."""
