@@ -1,0 +1,1 @@
+"""The compound decision problem of Nogami (1975)."""
