@@ -8,6 +8,7 @@ import numpy as np
 
 from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.errors import InputError, refuse_rows
+from unjitter.core.tally import Tally, tally
 from unjitter.core.windows import ROUNDING, Closed, Windows
 
 if TYPE_CHECKING:
@@ -51,6 +52,12 @@ class Rows:
         if not len(counted):
             raise InputError("there are no rows to fit: every row is missing or has weight 0")
         return counted
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The distinct windows among the rows that take part in a fit."""
+        rows = self.counted
+        return tally(rows.windows, rows.readings if rows.width else None)
 
     def take(self, index: Ints | Bools | slice) -> Self:
         readings = None if self.readings is None else self.readings[index]

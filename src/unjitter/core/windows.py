@@ -49,6 +49,12 @@ class Windows:
         cut = None if self.cut is None else self.cut[index]
         return replace(self, low=self.low[index], high=self.high[index], weights=weights, cut=cut)
 
+    def with_ends(self, low: Floats, high: Floats) -> Self:
+        """The same windows in another order, keeping what is known of their widths."""
+        reordered = replace(self, low=low, high=high)
+        vars(reordered)["widths"] = self.widths
+        return reordered
+
     @cached_property
     def total(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())

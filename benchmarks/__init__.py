@@ -1,0 +1,1 @@
+"""Timings and accuracy studies. Run each with `python -m benchmarks.NAME`."""

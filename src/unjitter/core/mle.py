@@ -1,0 +1,29 @@
+"""The nonparametric maximum-likelihood estimate (NPMLE) of a distribution from windows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from unjitter.core.cells import reduce_to_cells
+from unjitter.core.distribution import Distribution
+from unjitter.core.solver import maximise
+from unjitter.core.windows import Windows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Npmle(Distribution):
+    """The cells that carry mass at the maximum. The log-likelihood is within `gap` times the total weight of it."""
+
+    log_likelihood: float = field(kw_only=True)
+    gap: float = field(kw_only=True)
+
+
+def maximum_likelihood(windows: Windows) -> Npmle:
+    """Turnbull's estimate. Every weight must be positive."""
+    ranges, cell_ends = reduce_to_cells(windows)
+    mass, gap = maximise(ranges)
+    carries = mass > 0
+    support = np.flatnonzero(carries)
+    merged, mass = ranges.restrict(carries), mass[support]
+    mean_log = (merged.weights * np.log(merged.covered(mass))).sum() / merged.total
+    return Npmle(*cell_ends(support), mass, log_likelihood=float(mean_log * windows.total), gap=max(gap, 0.0))

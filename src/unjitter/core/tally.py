@@ -1,0 +1,89 @@
+"""The distinct windows in a fixed order, and how much evidence their counts amount to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.core.arrays import Bools, Floats
+from unjitter.core.sorting import sort_with_order
+from unjitter.core.windows import Windows
+
+# With fewer distinct windows than this, a factor that their counts share is likely to be chance.
+_ENOUGH_TO_SEE_COPIES = 20
+
+
+class Tally(NamedTuple):
+    """Distinct windows, ascending by low end and then high end, with their total weights.
+
+    `copies` is the weight that amounts to one independent row. `readings` go with the windows if all rows have the
+    same noise.
+    """
+
+    low: Floats
+    high: Floats
+    counts: Floats
+    copies: float
+    readings: Floats | None
+
+
+def tally(windows: Windows, readings: Floats | None) -> Tally:
+    """Give `readings` only if the windows ascend with them."""
+    if readings is None:
+        high, order = sort_with_order(windows.high)
+        low, then = sort_with_order(windows.low[order])
+        high, order = high[then], order[then]
+        new = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
+    else:
+        readings, order = sort_with_order(readings)
+        low, high = windows.low[order], windows.high[order]
+        new = readings[1:] != readings[:-1]
+    if windows.weights is None and new.all():
+        return Tally(low, high, np.ones(len(low)), 1.0, readings)
+    starts = np.flatnonzero(np.concatenate(([True], new)))
+    low, high, readings = low[starts], high[starts], None if readings is None else readings[starts]
+    if windows.weights is None:
+        counts = np.diff(starts, append=len(windows)).astype(float)
+    else:
+        counts = np.add.reduceat(windows.weights[order], starts)
+    crowding = _crowding(high, counts) if readings is None else _crowding(readings, counts)
+    if readings is None:
+        crowding = max(crowding, _shared_ends(low, high, counts))
+    return Tally(low, high, counts, _copies(counts, low < high, crowding), readings)
+
+
+def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:
+    """Copies of a continuous reading say no more than one does, but ties on a crowded lattice are real evidence."""
+    if crowding > 0.5 or not inexact.any():
+        if (counts != np.rint(counts)).any() or counts.max() > 2**53:
+            return float(np.quantile(counts, 0.1))
+        return float(np.gcd.reduce(counts.astype(np.int64))) if len(counts) >= _ENOUGH_TO_SEE_COPIES else 1.0
+    # Kish's design effect. A few windows may be shared by design, such as that of everyone left when a study ends.
+    usual = np.sort(counts[inexact])
+    usual = usual[: len(usual) - (len(usual) + 45) // 50]
+    ties_by_chance = -np.log1p(-crowding)
+    return float(max((usual / usual.sum() * usual).sum() / (1 + ties_by_chance), usual[0]))
+
+
+def _crowding(values: Floats, counts: Floats) -> float:
+    """The share of the weight whose value is one smallest step from the next."""
+    values, order = sort_with_order(values)
+    finite = np.isfinite(values)
+    values, counts = values[finite], counts[order][finite]
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 0)
+    if len(starts) < 3:
+        return 0.0
+    gaps, counts = np.diff(values[starts]), np.add.reduceat(counts, starts)[:-1]
+    step = np.min(gaps, where=gaps > 1e-6 * np.median(gaps), initial=np.inf)
+    next_door = gaps < 1.01 * step
+    return float(counts[next_door].sum() / counts.sum()) if np.count_nonzero(next_door) > 1 else 0.0
+
+
+def _shared_ends(low: Floats, high: Floats, counts: Floats) -> float:
+    """The share of the weight whose window ends where another starts, or starts where another ends."""
+    wide = low < high
+    lows, highs = low[wide], np.sort(high[wide])
+    if not len(lows):
+        return 0.0
+    meets = lows[np.searchsorted(lows, high).clip(max=len(lows) - 1)] == high
+    meets |= highs[np.searchsorted(highs, low).clip(max=len(highs) - 1)] == low
+    return float(counts[meets].sum() / counts.sum())
