@@ -119,7 +119,9 @@ class Tilt:
                 return np.broadcast_to(np.asarray(self.source(x.flatten()), float), x.size).reshape(x.shape)
         except (TypeError, ValueError) as error:
             cause = " ".join(str(error).split())
-            raise InputError(f"the tilt must take an array of readings and return one number for each: {cause}") from error
+            raise InputError(
+                f"the tilt must take an array of readings and return one number for each: {cause}"
+            ) from error
 
     def _fault(self, x: float, value: float) -> InputError:
         rule = "it must be positive and finite within two widths of the readings"
