@@ -1,5 +1,6 @@
 """Every way of stating the input, checked and turned into the same windows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, get_args
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 Noise = tuple[float | Floats, float | Floats]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
+Show = Callable[[float], str]
+
+
+def show(value: float) -> str:
+    """A number as the user would have typed it."""
+    return repr(float(value)).removesuffix(".0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,9 @@ class Rows:
     bounds: Bounds = UNBOUNDED
     step: float | None = None
     tilt: "Tilt | None" = None
+    # How messages print a value and a width, which may stand for a date and a duration.
+    show_value: Show = show
+    show_width: Show = show
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -82,6 +92,8 @@ def from_readings(
     step: float | None = None,
     tilt: "Tilt | None" = None,
     whole: bool = False,
+    show_value: Show = show,
+    show_width: Show = show,
 ) -> Rows:
     """Rows for `reading = truth + noise`. Arrays are flat, and of doubles."""
     _check_lengths("readings", readings, {"noise": noise[0], "noise ends": noise[1], "weights": weights})
@@ -90,15 +102,15 @@ def from_readings(
         refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
         missing = np.isnan(readings)
     least, most = (_checked_noise(end, missing) for end in noise)
-    _refuse_narrow(least, most, missing, step)
+    _refuse_narrow(least, most, missing, show_width)
     low, high = readings - most, readings - least
     refuse_rows(
         (low == high) & (most > least),
-        lambda i: f"the noise is too narrow to tell apart from rounding error in the reading {show(readings[i])}",
+        lambda i: f"the noise is too narrow to tell apart from rounding error in the reading {show_value(readings[i])}",
     )
     offset = float(np.nanmax(np.minimum(np.abs(least), np.abs(most))))
     windows = Windows(low, high, weights, "right" if step is None else "both", whole=whole, offset=offset)
-    return _finish(Rows(windows, None, readings, (least, most), bounds, step, tilt), missing)
+    return _finish(Rows(windows, None, readings, (least, most), bounds, step, tilt, show_value, show_width), missing)
 
 
 def from_intervals(
@@ -110,6 +122,8 @@ def from_intervals(
     bounds: Bounds = UNBOUNDED,
     step: float | None = None,
     whole: bool = False,
+    show_value: Show = show,
+    show_width: Show = show,
 ) -> Rows:
     """Rows for true values between `low` and `high`. Arrays are flat, and of doubles."""
     if closed not in get_args(Closed):
@@ -117,17 +131,13 @@ def from_intervals(
     _check_lengths("low ends", low, {"high ends": high, "weights": weights})
     missing = None
     if not (low < high).all():
-        refuse_rows(low > high, lambda i: f"the ends are swapped: low {show(low[i])} is above high {show(high[i])}")
+        refuse_rows(low > high, lambda i: f"the ends are swapped: low {show_value(low[i])} is above high {show_value(high[i])}")
         refuse_rows((low == high) & np.isinf(low), lambda i: f"both ends are {low[i]}, so no finite value fits")
         missing = np.isnan(low)
         refuse_rows(missing != np.isnan(high), lambda i: "one end is missing; write -inf or inf for an open end")
         missing = missing if missing.any() else None
-    return _finish(Rows(Windows(low, high, weights, closed, whole=whole), bounds=bounds, step=step), missing)
-
-
-def show(value: float) -> str:
-    """A number as the user would have typed it."""
-    return repr(float(value)).removesuffix(".0")
+    windows = Windows(low, high, weights, closed, whole=whole)
+    return _finish(Rows(windows, bounds=bounds, step=step, show_value=show_value, show_width=show_width), missing)
 
 
 def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats | None]) -> None:
@@ -152,7 +162,7 @@ def _checked_noise(end: float | Floats, missing: Bools | None) -> float | Floats
     return float(given[0]) if (given == given[0]).all() else end
 
 
-def _refuse_narrow(least: float | Floats, most: float | Floats, missing: Bools | None, step: float | None) -> None:
+def _refuse_narrow(least: float | Floats, most: float | Floats, missing: Bools | None, show: Show) -> None:
     def cause(least: float, most: float) -> str:
         fault = "has no width" if least == most else "has its ends swapped"
         return f"the noise ({show(least)}, {show(most)}) {fault}: the first end must be below the second"
@@ -175,7 +185,7 @@ def _finish(rows: Rows, missing: Bools | None) -> Rows:
             lambda i: f"the weight is {show(weights[i])}: weights must be finite and not negative",
         )
     if not rows.bounds[0] < rows.bounds[1]:
-        raise InputError(f"bounds must be (lowest, highest), not ({show(rows.bounds[0])}, {show(rows.bounds[1])})")
+        raise InputError(f"bounds must be (lowest, highest), not ({', '.join(map(rows.show_value, rows.bounds))})")
     if rows.step is not None:
         rows = _on_lattice(rows, rows.step)
     elif rows.bounds != UNBOUNDED:
@@ -184,6 +194,8 @@ def _finish(rows: Rows, missing: Bools | None) -> Rows:
 
 
 def _refuse_outside(rows: Rows, outside: Bools) -> None:
+    show = rows.show_value
+
     def cause(i: int) -> str:
         window = f"between {show(rows.windows.low[i])} and {show(rows.windows.high[i])}"
         source = "the row" if rows.readings is None else f"the reading {show(rows.readings[i])}"
@@ -204,30 +216,30 @@ def _cut(rows: Rows) -> Windows:
 
 def _on_lattice(rows: Rows, step: float) -> Rows:
     if not 0 < step < np.inf:
-        raise InputError(f"step must be positive and finite, not {show(step)}")
+        raise InputError(f"step must be positive and finite, not {rows.show_width(step)}")
     if rows.tilt is not None:
         raise InputError("a tilt is a density, so it cannot be used with whole steps")
     windows = rows.windows
+
+    def in_steps(values: float | Floats, name: str, show: Show) -> Floats:
+        steps = np.atleast_1d(values) / step
+        nearest: Floats = np.rint(steps)
+        with np.errstate(invalid="ignore"):
+            faulty = np.abs(steps - nearest) > 1e-6 + ROUNDING * (np.abs(steps) + windows.offset / step)
+        if faulty.any():
+            row = int(faulty.argmax())
+            cause = f"{name} {show(np.atleast_1d(values)[row])} is not a whole number of steps of "
+            raise InputError(cause + rows.show_width(step), row if np.ndim(values) else None)
+        return nearest
+
     for end in rows.noise or ():
-        _in_steps(np.atleast_1d(end), step, "the end of the noise", by_row=isinstance(end, np.ndarray))
+        in_steps(end, "the end of the noise", rows.show_width)
     if rows.readings is not None:
-        _in_steps(rows.readings, step, "the reading")
-    first, last = (_in_steps(end, step, "the end", size=windows.offset) for end in (windows.low, windows.high))
+        in_steps(rows.readings, "the reading", rows.show_value)
+    first, last = (in_steps(end, "the end", rows.show_value) for end in (windows.low, windows.high))
     wide = first < last
     first, last = first + (wide & (windows.closed == "right")), last - (wide & (windows.closed == "left"))
     lowest, highest = np.ceil(rows.bounds[0] / step - 1e-9), np.floor(rows.bounds[1] / step + 1e-9)
     first, last = np.maximum(first, lowest), np.minimum(last, highest)
     _refuse_outside(rows, first > last)
     return replace(rows, windows=Windows((first - 0.5) * step, (last + 0.5) * step, windows.weights, whole=True))
-
-
-def _in_steps(values: Floats, step: float, name: str, size: float = 0.0, by_row: bool = True) -> Floats:
-    steps = values / step
-    nearest: Floats = np.rint(steps)
-    with np.errstate(invalid="ignore"):
-        faulty = np.abs(steps - nearest) > 1e-6 + ROUNDING * (np.abs(steps) + size / step)
-    if faulty.any():
-        row = int(faulty.argmax())
-        cause = f"{name} {show(values[row])} is not a whole number of steps of {show(step)}"
-        raise InputError(cause, row if by_row else None)
-    return nearest

@@ -1,0 +1,1 @@
+"""How sure the answers are, and whether the stated noise is believable."""

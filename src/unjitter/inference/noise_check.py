@@ -1,0 +1,92 @@
+"""Is the stated noise believable?
+
+With uniform noise of one width, a reading's phase (the reading modulo the width) is uniform whatever the true values
+are. No test can see a wrong offset, and none can refuse a width that divides the true one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.core.errors import InputError
+from unjitter.core.rows import Rows, Show
+from unjitter.inference.phases import Readings
+
+_OVERRIDE = "; to go on anyway, use check=False or --no-check"
+_FEWEST_ROWS = 10
+_MULTIPLES = range(16, 1, -1)
+
+
+class NoiseWarning(UserWarning):
+    """The stated noise is possible, but the readings suggest another."""
+
+
+class Verdict(NamedTuple):
+    warning: str | None = None
+
+
+def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> Verdict:
+    """Raise if the readings clearly contradict the noise. Tilts and widths that differ by row are not checked.
+
+    Where this is one of several `tests`, it asks for more evidence, so that all of them seldom refuse right noise.
+    """
+    period = rows.width
+    if period is None or rows.tilt is not None or len(rows.counted) < _FEWEST_ROWS:
+        return Verdict()
+    readings = Readings.of(rows)
+
+    def width(period: float) -> str:
+        return show(period - (rows.step or 0))
+
+    if readings.step > 0.99 * period:
+        return _rounded(readings, period, show)
+    if readings.contradict(period, tests):
+        cause = f"the readings contradict noise of width {width(period)}, which would spread them evenly over each "
+        raise InputError(f"{cause}stretch of that length{_suggestion(readings, period, width)}{_OVERRIDE}")
+    if multiple := _simpler_multiple(readings, period):
+        return Verdict(
+            f"A noise width of {width(multiple * period)} explains the readings more simply than {width(period)}, "
+            f"which needs {multiple} equal peaks, each a width from the next. Check the noise."
+        )
+    return Verdict()
+
+
+def _rounded(readings: Readings, period: float, show: Show) -> Verdict:
+    if np.isinf(readings.step):
+        return Verdict("All readings are equal, so they were not jittered: nothing can be learned inside the window.")
+    cause = f"the readings come in steps of {show(readings.step)}, so they were rounded and not jittered"
+    if readings.step > 1.01 * period and readings.repeat:
+        raise InputError(f"{cause}; a noise width of {show(readings.step)} would fit{_OVERRIDE}")
+    return Verdict(f"{cause.capitalize()}: nothing can be learned inside a window.")
+
+
+def _suggestion(readings: Readings, period: float, width: Show) -> str:
+    """Narrow noise fits anything, so name the widest that fits."""
+    widest = min(1.2 * readings.span, 30 * period)
+    if not widest > 0:
+        return ""
+    periods = widest * 0.99 ** np.arange(500)
+    fits = (i for i, tried in enumerate(periods) if tried > readings.step and not readings.contradict(tried))
+    if (first := next(fits, None)) is None:
+        return ""
+    near = np.geomspace(periods[first], 0.75 * periods[first], 150)
+    unevenness = np.array([readings.unevenness(tried) for tried in near])
+    best = near[unevenness.argmin()]
+    if readings.unevenness(0.8 * best) > 2 * unevenness.min():
+        return f"; a width near {width(_roundest(best))} would fit"
+    return f"; only a width below about {width(_roundest(periods[first]))} would fit"
+
+
+def _roundest(value: float) -> float:
+    """As few digits as stay within 1.5%, which is about as well as a width can be read from the phases."""
+    return next(short for digits in range(3) if abs((short := float(f"{value:.{digits}e}")) / value - 1) < 0.015)
+
+
+def _simpler_multiple(readings: Readings, period: float) -> int | None:
+    """A multiple of the width that fits too, and that would put half of the true values in one peak."""
+    if readings.rows < 100:
+        return None
+    stretch = max(period / 4, readings.step)
+    peak = readings.sharpest_edge(stretch) / stretch
+    likely = (k for k in _MULTIPLES if 0.5 <= peak * k * period <= 1.5)
+    return next((k for k in likely if readings.fit_well(k * period)), None)
