@@ -1,0 +1,97 @@
+"""From measurements to fits: one, or one for each group."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjitter.adapters.columns import NAT
+from unjitter.adapters.groups import Group
+from unjitter.adapters.measurements import Measurements
+from unjitter.adapters.parallel import in_parallel
+from unjitter.api.result import Fit
+from unjitter.core.errors import InputError
+from unjitter.inference.noise_check import NoiseWarning, check_noise
+from unjitter.methods.choose import Method, fit_model
+
+Result = TypeVar("Result")
+# Small groups travel together, since each task has a cost of its own.
+_ROWS_PER_TASK = 2000
+_MOST_WARNINGS = 5
+
+
+@dataclass(frozen=True)
+class Fitter:
+    method: Method = "auto"
+    sequence: bool = False
+    check: bool = True
+
+    def fit(self, measurements: Measurements, tests: int = 1) -> Fit:
+        """`tests` is the number of fits whose noise is checked together."""
+        if self.sequence and len(measurements.shape) > 1:
+            raise InputError("a sequence has one dimension, and this array has several")
+        setting, sample = measurements.prepare()
+        show = partial(sample.scale.show_width, digits=3)
+        warning = check_noise(sample.rows, show=show).warning if self.check else None
+        model = fit_model(sample.rows, self.method, self.sequence)
+        name = self.method if isinstance(self.method, str) else getattr(self.method, "name", repr(self.method))
+        return Fit(model, setting, name, self.sequence, sample, warning)
+
+    def fit_groups(
+        self, measurements: Measurements, groups: Sequence[Group], use: Callable[[Fit], Result]
+    ) -> Iterator[tuple[Group, Result]]:
+        """What `use` makes of each group's fit, in order. A group in which every row is missing is left out."""
+        missing = np.logical_and.reduce([column.missing for column in measurements.values])
+        groups = [group for group in groups if not missing[group.index].all()]
+        if not groups:
+            raise InputError("there are no rows to fit" + (": every row is missing" if len(missing) else ""))
+        tasks: list[list[tuple[Group, Measurements]]] = []
+        rows = _ROWS_PER_TASK
+        for group in groups:
+            if rows >= min(_ROWS_PER_TASK, len(missing) / 16):
+                tasks.append([])
+                rows = 0
+            tasks[-1].append((group, measurements.take(group.index)))
+            rows += len(group.index)
+        results = (result for task in in_parallel(partial(self._fit_task, use, len(groups)), tasks) for result in task)
+        return zip(groups, results, strict=True)
+
+    def _fit_task(self, use: Callable[[Fit], Result], tests: int, task: list[tuple[Group, Measurements]]) -> list[Result]:
+        results = []
+        for group, measurements in task:
+            try:
+                results.append(use(self.fit(measurements, tests)))
+            except InputError as error:
+                row = None if error.row is None else int(group.index[error.row])
+                raise InputError(f"in the group {group.label!r}, {error.cause}", row) from None
+        return results
+
+
+def gather(parts: Sequence[tuple[Group, NDArray[Any]]], rows: int) -> NDArray[Any]:
+    """The groups' results, back in the order of the rows."""
+    dtype = parts[0][1].dtype
+    values = np.full(rows, {"f": np.nan, "i": NAT}.get(dtype.kind, "NaT"), dtype)
+    for group, part in parts:
+        values[group.index] = part
+    return values
+
+
+def group_warnings(found: Sequence[tuple[Group, str | None]]) -> list[str]:
+    sentences = [f"Group {group.label!r}: {warning}" for group, warning in found if warning]
+    more = len(sentences) - _MOST_WARNINGS
+    return sentences[:_MOST_WARNINGS] + [f"The noise is also in doubt in {more:,} more groups."] * (more > 0)
+
+
+def warn(sentence: str | None) -> None:
+    """Warn from the caller's own line."""
+    if sentence:
+        package, frame, depth = str(Path(__file__).parents[1]), sys._getframe(), 1
+        while frame.f_back and frame.f_code.co_filename.startswith(package):
+            frame, depth = frame.f_back, depth + 1
+        warnings.warn(sentence, NoiseWarning, stacklevel=depth)

@@ -1,0 +1,192 @@
+"""The public functions."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjitter.adapters.columns import as_column, like
+from unjitter.adapters.groups import split
+from unjitter.adapters.measurements import Measurements, Setting, as_weights
+from unjitter.adapters.scales import choose_scale
+from unjitter.api.distributions import ScaledNpmle
+from unjitter.api.fitting import Fitter, gather, group_warnings, warn
+from unjitter.api.result import Fit
+from unjitter.core.mle import Npmle, maximum_likelihood
+from unjitter.core.tilt import Shape
+from unjitter.core.windows import Closed
+from unjitter.methods.choose import Method
+
+Ends = tuple[Any, Any] | list[Any]
+
+
+def denoise(
+    x: Any,
+    noise: Ends,
+    *,
+    bounds: Ends | None = None,
+    step: Any = None,
+    tilt: str | Shape | None = None,
+    sequence: bool = False,
+    by: Any = None,
+    weights: Any = None,
+    method: Method = "auto",
+    check: bool = True,
+) -> Any:
+    """Estimate the true value behind each reading, where `reading = truth + noise`.
+
+    The distribution of the true values is learned from all the readings. Each estimate is then the mean of that
+    distribution within the row's window (empirical Bayes).
+
+    Parameters
+    ----------
+    x
+        Numbers, dates, times or durations: a list, an array of any shape, or a pandas, Polars or Arrow series.
+    noise
+        The two ends of the uniform noise, such as `(0, 8)` or `("-7d", "7d")`. Either may have one value for each row.
+    bounds
+        The lowest and highest that a true value can be; None leaves a side open.
+    step
+        Truth and noise are whole steps of this size, and both ends of the noise can occur. Dates imply one day.
+    tilt
+        Noise whose density is proportional to this function of the reading, or a name: `"exponential:0.5"`.
+    sequence
+        The rows are evenly spaced in time, so borrow from the neighbours. A missing reading is a gap.
+    by
+        A label for each row. Each group is fitted alone, in parallel through joblib.
+    weights
+        How many times each row counts.
+    method
+        `"auto"`, `"npmle"`, `"midpoint"`, `"two-stage"`, `"theta-t"`, `"phi"`, or a procedure from `unjitter.compound`.
+    check
+        Refuse readings that clearly contradict the stated noise.
+
+    Returns
+    -------
+    The estimates, in the same kind of container as `x`. A missing reading stays missing.
+
+    References
+    ----------
+    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, Michigan State University.
+
+    Examples
+    --------
+    >>> readings = 1.5 + np.random.default_rng(0).uniform(0, 8, 2000)
+    >>> print(np.median(denoise(readings, noise=(0, 8))).round(1))
+    1.5
+    """
+    measurements, fitter = Measurements.of_readings(x, noise, weights, bounds, step, tilt), Fitter(method, sequence, check)
+    if by is None:
+        estimates, warning = _estimate(fitter.fit(measurements))
+        warn(warning)
+    else:
+        results = list(fitter.fit_groups(measurements, split(by, measurements.shape), _estimate))
+        estimates = gather([(group, found) for group, (found, _) in results], int(np.prod(measurements.shape)))
+        warn(" ".join(group_warnings([(group, warning) for group, (_, warning) in results])))
+    return like(x, estimates, measurements.scale.zone)
+
+
+def fit(
+    x: Any,
+    noise: Ends,
+    *,
+    bounds: Ends | None = None,
+    step: Any = None,
+    tilt: str | Shape | None = None,
+    sequence: bool = False,
+    weights: Any = None,
+    method: Method = "auto",
+    check: bool = True,
+) -> Fit:
+    """Learn the distribution of the true values from noisy readings. The method and arguments are those of `denoise`.
+
+    Examples
+    --------
+    >>> readings = 1.5 + np.random.default_rng(0).uniform(0, 8, 2000)
+    >>> latency = fit(readings, noise=(0, 8))
+    >>> print(latency.distribution.ppf(0.5).round(1), latency.predict(7.0).round(1))
+    1.5 1.5
+    """
+    return _finished(Fitter(method, sequence, check), Measurements.of_readings(x, noise, weights, bounds, step, tilt), x)
+
+
+def fit_intervals(
+    low: Any,
+    high: Any,
+    *,
+    weights: Any = None,
+    closed: Closed = "right",
+    bounds: Ends | None = None,
+    step: Any = None,
+    method: Method = "auto",
+) -> Fit:
+    """Learn the distribution of true values that are each known only to lie between `low` and `high`.
+
+    Equal ends are an exact value, and an infinite end (for times, a missing one) is open. `closed` says which ends
+    belong to a window: `"right"` is `(low, high]`; or `"left"`, or `"both"`. The other arguments are those of
+    `denoise`. The windows must not depend on the true values in any way other than by holding them.
+
+    References
+    ----------
+    B. W. Turnbull (1976), The empirical distribution function with arbitrarily grouped, censored and truncated data,
+    Journal of the Royal Statistical Society B 38, 290-295.
+
+    Examples
+    --------
+    >>> fit_intervals([2, 6, 1, 5], [2, 6, 7, np.inf], method="npmle").estimates.round(2)
+    array([2.  , 6.  , 4.67,  nan])
+    """
+    return _finished(Fitter(method), Measurements.of_intervals(low, high, closed, weights, bounds, step), low)
+
+
+def npmle(low: Any, high: Any, weights: Any = None, closed: Closed = "right") -> Npmle | ScaledNpmle:
+    """The exact nonparametric maximum-likelihood estimate (Turnbull's) of the distribution of values in windows.
+
+    The result has `low`, `high` and `mass` for the cells that carry mass, `cdf_bounds(t)`, `log_likelihood`, and a
+    `gap` of at most 1e-9: no distribution's log-likelihood is higher by more than `gap` times the total weight.
+    `ConvergenceError` is raised if that cannot be shown. The arguments are those of `fit_intervals`.
+
+    References
+    ----------
+    B. W. Turnbull (1976), The empirical distribution function with arbitrarily grouped, censored and truncated data,
+    Journal of the Royal Statistical Society B 38, 290-295.
+
+    Examples
+    --------
+    >>> npmle([0, 1, 1, 2], [1, 2, 2, 3]).mass.round(9)
+    array([0.25, 0.5 , 0.25])
+    """
+    ends = as_column(low, "the low ends", copy=False), as_column(high, "the high ends", copy=False)
+    setting = Setting(choose_scale(ends).centred(ends, None), closed=closed)
+    sample = setting.intervals(*ends, as_weights(weights, ends[0].shape, copy=False))
+    found = maximum_likelihood(sample.rows.counted.windows)
+    return found if sample.scale.is_identity else ScaledNpmle(found, sample.scale)
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. It holds no rows, and estimates new ones through `predict`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit_intervals([2, 6], [2, 6], method="npmle").save(f"{folder}/fit.json")
+    ...     print(load(f"{folder}/fit.json").predict_intervals(1, 7))
+    4.0
+    """
+    from unjitter.adapters.saved import Saved
+
+    return Fit(*Saved.read(path))
+
+
+def _estimate(fitted: Fit) -> tuple[NDArray[Any], str | None]:
+    return fitted.sample.restore(fitted.moments[0]), fitted.warning
+
+
+def _finished(fitter: Fitter, measurements: Measurements, data: Any) -> Fit:
+    fitted = fitter.fit(measurements)
+    if measurements.scale.zone:
+        fitted.container = data
+    warn(fitted.warning)
+    return fitted
