@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ConvergenceError",
-    "TruncatedExponential",
     "Fit",
     "InputError",
     "NoiseWarning",
+    "TruncatedExponential",
     "compound",
     "denoise",
     "fit",

@@ -42,4 +42,4 @@ def show_duration(nanoseconds: float, digits: int = 6) -> str:
     tick = next((tick for tick in TICKS.values() if size >= 2 * tick or size == tick), 1)
     amount = float(f"{nanoseconds / tick:.{digits}g}")
     unit = ("day" if abs(amount) == 1 else "days") if tick == DAY else _SPELLINGS[tick].split()[0]
-    return f"{amount:g} {unit}" if nanoseconds else "0"
+    return f"{amount:.15g} {unit}" if nanoseconds else "0"

@@ -79,8 +79,13 @@ class Setting:
         stepped = self.step is not None and not isinstance(scale, TickScale)
         return Sample(rows, scale, low.shape, (_own(low), _own(high)) if stepped else None)
 
+    def of(self, sample: Sample) -> Self:
+        """With what only the rows could tell: whether they have one noise, and the marks of their scale."""
+        return replace(self, scale=sample.scale, noise=sample.rows.noise if sample.rows.width else None)  # type: ignore[arg-type]
+
     def _shared(self, scale: Scale, whole: bool) -> dict[str, Any]:
-        return {"bounds": self.bounds, "step": self.step, "whole": whole}
+        shown = {} if scale.is_identity else {"show_value": scale.show, "show_width": scale.show_width}
+        return {"bounds": self.bounds, "step": self.step, "whole": whole, **shown}
 
     def _noise(self, noise: Pair | None, shape: tuple[int, ...]) -> Noise:
         if noise is None:
@@ -149,9 +154,9 @@ class Measurements:
         setting = Setting(scale, None, self.closed, (lowest, highest), self.step, self._tilt(scale))
         if self.noise is None:
             sample = setting.intervals(self.values[0], self.values[1], self.weights)
-            return replace(setting, scale=sample.scale), sample
-        sample = setting.readings(self.values[0], self.noise, self.weights)
-        return replace(setting, scale=sample.scale, noise=sample.rows.noise if sample.rows.width else None), sample  # type: ignore[arg-type]
+        else:
+            sample = setting.readings(self.values[0], self.noise, self.weights)
+        return setting.of(sample), sample
 
     def _bound(self, bound: Column | None, scale: Scale, open_end: float) -> float:
         if bound is not None and bound.kind == "M" and (bound.zone is None) != (scale.zone is None):
@@ -204,7 +209,9 @@ def _broadcast(column: Column, shape: tuple[int, ...], name: str) -> Column:
     """An image may have one value for each line or column."""
     if len(shape) > 1 and column.shape:
         try:
-            return replace(column, values=np.broadcast_to(column.values.reshape(column.shape), shape).flatten(), shape=shape)
+            return replace(
+                column, values=np.broadcast_to(column.values.reshape(column.shape), shape).flatten(), shape=shape
+            )
         except ValueError:
             pass
     _check_shape(column, shape, name, single=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjitter.adapters.columns import NAT, Column, in_zone, shaped
-from unjitter.adapters.durations import TICKS, show_duration
+from unjitter.adapters.durations import SECOND, TICKS, show_duration
 from unjitter.core.arrays import Floats
 from unjitter.core.errors import InputError, refuse_rows
 from unjitter.core.rows import show
@@ -60,8 +60,13 @@ class Scale:
         values = self.decode(np.ravel(core))
         return shaped(in_zone(values, self.zone) if self.zone else values, np.shape(core))
 
-    def show(self, core: float) -> str:
-        return show(float(f"{core + self.origin:.15g}"))
+    def show(self, core: float, resolution: float = 0) -> str:
+        """A value as text, without digits that are finer than the resolution."""
+        value = core + self.origin
+        if not (0 < resolution < np.inf and np.isfinite(value)):
+            return show(float(f"{value:.15g}"))
+        places = -int(np.floor(np.log10(resolution)))
+        return f"{round(value, places) + 0:z.{max(places, 0)}f}" if places < 10 else f"{round(value, places):.15g}"
 
     def show_width(self, core: float, digits: int = 12) -> str:
         return show(float(f"{core:.{digits}g}"))
@@ -163,15 +168,19 @@ class TickScale(Scale):
         unit = "s" if self.unit == "D" else self.unit
         return np.rint(np.array(core * (TICKS[self.unit] // TICKS[unit]))).astype(f"m8[{unit}]")[()]
 
-    def show(self, core: float) -> str:
+    def show(self, core: float, resolution: float = 0) -> str:
         if not np.isfinite(core):
             return str(core)
         value = self.decode(np.array([core], float))[0]
         if self.kind == "duration":
-            return show_duration(int(value.astype(int)) * TICKS[self.unit])
+            ticks = int(value.astype(int))
+            digits = 2 + int(np.log10(max(abs(ticks) / resolution, 1))) if resolution else 15
+            return show_duration(ticks * TICKS[self.unit], digits)
         if self.kind == "integer":
             return str(value)
-        return str(np.datetime_as_string(value, "auto", "UTC" if self.zone else "naive"))
+        coarsest = max(min(resolution * TICKS[self.unit], SECOND), TICKS[self.unit])
+        unit: Any = next(name for name, tick in TICKS.items() if tick <= coarsest)
+        return str(np.datetime_as_string(value, unit, "UTC" if self.zone else "naive"))
 
     def show_width(self, core: float, digits: int = 12) -> str:
         if self.kind == "integer" or not np.isfinite(core):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from unjitter.adapters.columns import NAT
 from unjitter.adapters.groups import Group
-from unjitter.adapters.measurements import Measurements
+from unjitter.adapters.measurements import Measurements, Sample
 from unjitter.adapters.parallel import in_parallel
 from unjitter.api.result import Fit
 from unjitter.core.errors import InputError
@@ -37,11 +37,14 @@ class Fitter:
         if self.sequence and len(measurements.shape) > 1:
             raise InputError("a sequence has one dimension, and this array has several")
         setting, sample = measurements.prepare()
-        show = partial(sample.scale.show_width, digits=3)
-        warning = check_noise(sample.rows, show=show).warning if self.check else None
+        warning = self.doubt(sample, tests)
         model = fit_model(sample.rows, self.method, self.sequence)
         name = self.method if isinstance(self.method, str) else getattr(self.method, "name", repr(self.method))
         return Fit(model, setting, name, self.sequence, sample, warning)
+
+    def doubt(self, sample: Sample, tests: int = 1) -> str | None:
+        show = partial(sample.scale.show_width, digits=3)
+        return check_noise(sample.rows, show, tests).warning if self.check else None
 
     def fit_groups(
         self, measurements: Measurements, groups: Sequence[Group], use: Callable[[Fit], Result]
@@ -62,7 +65,9 @@ class Fitter:
         results = (result for task in in_parallel(partial(self._fit_task, use, len(groups)), tasks) for result in task)
         return zip(groups, results, strict=True)
 
-    def _fit_task(self, use: Callable[[Fit], Result], tests: int, task: list[tuple[Group, Measurements]]) -> list[Result]:
+    def _fit_task(
+        self, use: Callable[[Fit], Result], tests: int, task: list[tuple[Group, Measurements]]
+    ) -> list[Result]:
         results = []
         for group, measurements in task:
             try:

@@ -76,7 +76,10 @@ def denoise(
     >>> print(np.median(denoise(readings, noise=(0, 8))).round(1))
     1.5
     """
-    measurements, fitter = Measurements.of_readings(x, noise, weights, bounds, step, tilt), Fitter(method, sequence, check)
+    measurements, fitter = (
+        Measurements.of_readings(x, noise, weights, bounds, step, tilt),
+        Fitter(method, sequence, check),
+    )
     if by is None:
         estimates, warning = _estimate(fitter.fit(measurements))
         warn(warning)
@@ -108,7 +111,9 @@ def fit(
     >>> print(latency.distribution.ppf(0.5).round(1), latency.predict(7.0).round(1))
     1.5 1.5
     """
-    return _finished(Fitter(method, sequence, check), Measurements.of_readings(x, noise, weights, bounds, step, tilt), x)
+    return _finished(
+        Fitter(method, sequence, check), Measurements.of_readings(x, noise, weights, bounds, step, tilt), x
+    )
 
 
 def fit_intervals(
@@ -177,7 +182,7 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     from unjitter.adapters.saved import Saved
 
-    return Fit(*Saved.read(path))
+    return Fit(*Saved.read(path), loaded=True)
 
 
 def _estimate(fitted: Fit) -> tuple[NDArray[Any], str | None]:

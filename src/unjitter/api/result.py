@@ -50,6 +50,7 @@ class Fit:
     sequence: bool = False
     fitted: Sample | None = None
     warning: str | None = None
+    loaded: bool = False
     container: Any = field(default=None, init=False)
 
     @property
@@ -133,17 +134,14 @@ class Fit:
         return Saved(self.model, self.setting, self.method, self.sequence).to_json()
 
     def __repr__(self) -> str:
-        from unjitter.api.summary import describe
+        from unjitter.api.summary import Summary
 
-        return "\n".join(describe(self))
+        return "\n".join(Summary.of(self).lines())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     # The rest serves the summary, the plots and the commands, mostly in the core's units.
-
-    def applied_to(self, sample: Sample) -> "Fit":
-        return Fit(self.model, self.setting, self.method, self.sequence, sample)
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
@@ -151,6 +149,8 @@ class Fit:
 
     @cached_property
     def confidence(self) -> Confidence:
+        if self.loaded:
+            raise InputError("confidence intervals need the fitted rows, which a saved fit does not hold")
         return Confidence(self.sample.rows, self.model)
 
     @cached_property

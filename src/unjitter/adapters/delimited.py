@@ -1,0 +1,92 @@
+"""Reading CSV and its kin, every cell as text."""
+
+import csv
+import io
+from itertools import islice
+from typing import NamedTuple
+
+import charset_normalizer
+import polars as pl
+
+from unjitter.adapters.table import TOP_ROWS, Spelling, Table, find_header, likely_header, no_column
+from unjitter.core.errors import InputError
+
+_SEPARATORS = ",;\t|"
+# With one column, a comma can only be part of a number.
+_NO_SEPARATOR = "\x1f"
+_TOP_CHARACTERS = 1 << 20
+
+
+class _Header(NamedTuple):
+    names: list[str]
+    separator: str
+    lines_above: int
+    start: int
+
+
+def read_delimited(data: bytes, wanted: str) -> Table:
+    """The header is the first row that holds the `wanted` name, and the separator is the one that sets it apart."""
+    csv.field_size_limit(2**31 - 1)
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None:
+        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx")
+    text = str(decoded)
+    header = _header(text[:_TOP_CHARACTERS], wanted)
+    # Excel reads UTF-8 properly only after a byte order mark.
+    mark = (decoded.bom or decoded.encoding != "utf_8") and not text.isascii()
+    frame, in_lines = _parse(text[header.start :].rstrip("\r\n") + "\n", header)
+    spelling = Spelling(None if header.separator == _NO_SEPARATOR else header.separator, byte_order_mark=mark)
+    first_line = header.lines_above + 2 if in_lines else None
+    return Table([name or "" for name in frame.row(0)], frame.slice(1), spelling, first_line, header.lines_above)
+
+
+def _header(top: str, wanted: str) -> _Header:
+    lines = list(islice(io.StringIO(top, newline=""), TOP_ROWS))
+    found, seen = [], []
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows, ends = zip(*[([], 0)], *((row, reader.line_num) for row in reader), strict=True)
+        seen.append(likely_header(rows))
+        if (at := find_header(rows, wanted)) is not None:
+            used = separator if len(rows[at]) > 1 else _NO_SEPARATOR
+            found.append(_Header(rows[at], used, ends[at - 1], sum(map(len, lines[: ends[at - 1]]))))
+    if not found:
+        raise no_column(wanted, likely_header(seen))
+    return max(found, key=lambda header: len(header.names))
+
+
+def _parse(text: str, header: _Header) -> tuple[pl.DataFrame, bool]:
+    """The header and the rows, and whether each was one line."""
+
+    def parse(text: str) -> pl.DataFrame:
+        return pl.read_csv(text.encode(), has_header=False, infer_schema=False, separator=header.separator)
+
+    lines = text.count("\n")
+    blank_lines = len(header.names) > 1 and ("\n\n" in text or ("\r" in text and "\n\r\n" in text))
+    try:
+        frame = None if blank_lines or "\r" in text[: text.index("\n") - 1] else parse(text)
+    except pl.exceptions.ComputeError:
+        frame = None
+    if frame is None or frame.width != len(header.names):
+        frame = parse(_regular(text, header))
+    return frame, frame.height == lines
+
+
+def _regular(text: str, header: _Header) -> str:
+    """The same rows in the strict form that Polars needs: no blank lines, stray quotes or trailing separators."""
+    width, out = len(header.names), io.StringIO()
+    spaced = f"{header.separator} " in text[: text.index("\n")]
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=spaced, strict=True)
+    writer = csv.writer(out, delimiter=header.separator)
+    line = header.lines_above + 1
+    try:
+        for row in reader:
+            if any(row[width:]):
+                raise InputError(f"line {line} has {len(row)} cells, but the header has {width}")
+            if row or width == 1:
+                writer.writerow(row[:width])
+            line = header.lines_above + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} has a quotation mark that is not closed properly ({error})") from None
+    return out.getvalue()

@@ -1,0 +1,116 @@
+"""Dates, times and durations that are written as text."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from itertools import product
+from typing import Literal
+
+import polars as pl
+
+from unjitter.adapters.durations import AMOUNT_AND_UNIT, DAY, NANOSECONDS, SECOND
+from unjitter.adapters.table import Spelling, refuse_cell
+
+_ORDERS = (("%Y", "%m", "%d"), ("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
+_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y")
+_DATES = (*(mark.join(order) for mark, order in product("-/.", _ORDERS)), *_NAMED_MONTHS)
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
+_TIMES = ("", *map("".join, product(("T", " ", ", "), _CLOCKS, ("", "%#z"))))
+_OFFSET = r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$"
+# As pandas and Python write durations: 3 days 04:05:06.7
+_CLOCK_DURATION = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(re.match(r"\d{1,4}([-/.])\d\d?\1\d|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d|[A-Za-z]{3,9} \d\d?,? \d\d", text))
+
+
+def looks_like_duration(text: str) -> bool:
+    return bool(re.match(AMOUNT_AND_UNIT, text.replace(",", ".")) or re.match(_CLOCK_DURATION, text))
+
+
+def zone_of(spelling: Spelling) -> tzinfo | None:
+    return None if spelling.utc_offset is None else timezone(spelling.utc_offset)
+
+
+def parse_times(text: pl.Series, spelling: Spelling, date_format: str | None) -> tuple[pl.Series, Spelling]:
+    """Dates or time stamps, in the one format of date that fits every cell. The time of day may vary in form."""
+    text = text.str.replace(r" ?(UTC|GMT)$", "Z")
+    readings = [_read(text, form, "us") for form in ([date_format] if date_format else _likely_formats(text))]
+    best, forms = min(readings, key=lambda reading: reading[0].null_count())
+    if best.null_count() > text.null_count():
+        hint = f"of the form {date_format}" if date_format else "in a form that fits the column (see --date-format)"
+        refuse_cell(text, best.is_null() & text.is_not_null(), f"is not a date {hint}")
+    for other, _ in readings:
+        if other.null_count() == best.null_count() and (differs := other != best).any():
+            fix = f"say which with --date-format, such as {forms[0].split()[0].partition('T')[0]}"
+            refuse_cell(text, differs, f"may have the day or the month first, and no other row settles it: {fix}")
+    if (early := best.dt.year() < 100).any():
+        refuse_cell(text, early, "has no century: say how to read it with --date-format, such as %d/%m/%y")
+    if not any(re.search("%[HITRs]", form) for form in forms):
+        return best.dt.date(), spelling
+    if text.str.contains(r"\.\d{7}").any():
+        if (far := ~best.dt.year().is_between(1678, 2261)).any():
+            refuse_cell(text, far, "is out of range for times with nanoseconds")
+        best = _in_forms(text, forms, "ns")
+    if not any(form.endswith("z") for form in forms):
+        return best, spelling
+    return best.dt.replace_time_zone("UTC"), replace(spelling, utc_offset=_common_offset(text))
+
+
+def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) -> tuple[pl.Series, Spelling]:
+    if decimal == "," or spelling.separator == ";":
+        text = text.str.replace(r"(\d),(\d)", "$1.$2")
+    amount, unit = text.str.extract_groups(AMOUNT_AND_UNIT).struct.unnest()
+    lengths = _nanoseconds(amount, unit.replace_strict(NANOSECONDS, default=None, return_dtype=pl.Int128))
+    if lengths.null_count() > text.null_count():
+        days, minus, hours, minutes, seconds = text.str.extract_groups(_CLOCK_DURATION).struct.unnest()
+        clock = _nanoseconds(hours, 3600 * SECOND) + _nanoseconds(minutes, 60 * SECOND) + _nanoseconds(seconds, SECOND)
+        lengths = lengths.fill_null(_nanoseconds(days, DAY).fill_null(0) + clock * (1 - 2 * minus.is_not_null()))
+    lengths = lengths.cast(pl.Int64, strict=False)
+    if lengths.null_count() > text.null_count():
+        refuse_cell(
+            text, lengths.is_null() & text.is_not_null(), "is not a duration (of under 292 years) like the rest"
+        )
+    written = next(iter(unit.drop_nulls().head(1)), None)
+    return lengths.cast(pl.Duration("ns")), replace(spelling, duration_unit=spelling.duration_unit or written)
+
+
+def _nanoseconds(amount: pl.Series, length: pl.Series | int) -> pl.Series:
+    billionths = (amount.cast(pl.Decimal(38, 9), strict=False)).to_physical()
+    return billionths * length // SECOND
+
+
+def _likely_formats(text: pl.Series) -> list[str]:
+    first = text.drop_nulls().head(1)
+    starts = [form for form in _DATES if first.str.to_date(form, strict=False, exact=False).count()]
+    return [form for form in starts if _time_form(first, form)] or [_DATES[0]]
+
+
+def _time_form(cell: pl.Series, date_form: str) -> str | None:
+    forms = [date_form] if re.search("%[HITRs]", date_form) else (date_form + time for time in _TIMES)
+    return next((form for form in forms if _in_forms(cell, [form], "us").count()), None)
+
+
+def _read(text: pl.Series, date_form: str, unit: Literal["us", "ns"]) -> tuple[pl.Series, list[str]]:
+    """As many cells as can be read, and the forms that they needed."""
+    times, forms = pl.Series(dtype=pl.Datetime(unit)).extend_constant(None, len(text)), []
+    while len(unread := text.filter(times.is_null()).drop_nulls().head(1)) and (form := _time_form(unread, date_form)):
+        forms.append(form)
+        times = times.fill_null(_in_forms(text, [form], unit))
+    return times, forms
+
+
+def _in_forms(text: pl.Series, forms: list[str], unit: Literal["us", "ns"]) -> pl.Series:
+    parts = (text.str.to_datetime(form, time_unit=unit, strict=False).dt.replace_time_zone(None) for form in forms)
+    return pl.select(pl.coalesce(parts)).to_series()
+
+
+def _common_offset(text: pl.Series) -> timedelta:
+    """The offset from UTC that all cells share, or else none."""
+    offsets = text.str.extract(_OFFSET)
+    if (bare := offsets.is_null() & text.is_not_null()).any():
+        refuse_cell(text, bare, "has no time zone, but other rows have one")
+    first, *others = offsets.drop_nulls().unique()
+    zone = UTC if others else datetime.strptime(first + "00" * (len(first) == 3), "%z").tzinfo
+    return (zone or UTC).utcoffset(None) or timedelta()

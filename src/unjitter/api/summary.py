@@ -1,0 +1,178 @@
+"""What a fit found, in plain words or as JSON."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from unjitter.adapters.durations import SECOND, TICKS
+from unjitter.adapters.measurements import Setting
+from unjitter.adapters.scales import TickScale
+from unjitter.core.errors import InputError
+from unjitter.core.rows import Rows
+
+if TYPE_CHECKING:
+    from unjitter.api.result import Fit
+
+_QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
+_FEWEST_BEYOND = 5
+# An error this close to the midpoint's is no gain.
+_NO_GAIN = 0.97
+_ENDS = {
+    "right": "above the low end, and at or below the high end",
+    "left": "at or above the low end, and below the high end",
+    "both": "between the two ends, both included",
+}
+
+
+class Statistic(NamedTuple):
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+
+
+@dataclass
+class Summary:
+    """Numbers are in the core's units until they are printed."""
+
+    setting: Setting
+    method: str
+    description: str
+    counts: dict[str, int] = field(default_factory=dict)
+    errors: tuple[float, float] = (np.nan, np.nan)
+    statistics: dict[str, Statistic] = field(default_factory=dict)
+    level: float | None = None
+    notes: list[str] = field(default_factory=list)
+    spread: float = 0.0
+
+    @classmethod
+    def of(cls, fit: "Fit", level: float | None = None) -> Self:
+        """Confidence intervals take time, so they are there only if a `level` is given."""
+        summary = cls(fit.setting, fit.method, _describe(fit))
+        if fit.fitted is not None:
+            summary.counts, summary.errors = count_rows(fit.fitted.rows), fit.errors
+        try:
+            summary.level = level if level is not None and fit.confidence else None
+        except InputError as error:
+            summary.notes.append(f"There are no intervals: {error.cause}.")
+        summary._add_statistics(fit)
+        return summary
+
+    def _add_statistics(self, fit: "Fit") -> None:
+        distribution, level = fit.model.distribution, self.level
+        if self.counts.get("open") or np.isnan(distribution.mean()):
+            self.notes.append("There is no mean, because some windows have an open end.")
+        else:
+            limits = fit.confidence.mean(level) if level else ()
+            self.statistics["mean"] = Statistic(distribution.mean(), *map(float, limits))
+        shown = {name: p for name, p in _QUANTILES.items() if self._supports(fit, p)}
+        shares = np.array(list(shown.values()))
+        limits = fit.confidence.quantile(shares, level) if level and shown else ()
+        for name, *numbers in zip(shown, distribution.ppf(shares), *limits, strict=True):
+            self.statistics[name] = Statistic(*map(float, numbers))
+        if left_out := [name for name in _QUANTILES if name not in shown]:
+            self.notes.append(f"Left out, for too few rows beyond it or an open tail: {', '.join(left_out)}.")
+        ends = np.concatenate((distribution.ppf([0.25, 0.75]), self.errors[1:], [0]))
+        self.spread = float(np.nanmax([ends[1] - ends[0], *ends[2:]]))
+
+    def _supports(self, fit: "Fit", p: float) -> bool:
+        if self.level:
+            return fit.confidence.supports(p)
+        windows = None if fit.loaded else fit.sample.rows.windows
+        enough = windows is None or max(windows.total, len(windows)) * (1 - p) >= _FEWEST_BEYOND - 1e-9
+        return enough and bool(np.isfinite(fit.model.distribution.ppf(p)))
+
+    def lines(self) -> list[str]:
+        opening = count_line(self.counts) if self.counts else "A saved fit."
+        return [f"{opening} Method: {self.method}.", self.description, *self.findings()]
+
+    def findings(self) -> list[str]:
+        return self._gain() + self._table() + self.notes
+
+    def to_dict(self) -> dict[str, Any]:
+        setting, (own, plain) = self.setting, self.errors
+        statistics = {
+            name: dict(zip(Statistic._fields, map(self._value, numbers), strict=True))
+            for name, numbers in self.statistics.items()
+        }
+        return self.counts | {
+            "method": self.method,
+            "description": self.description,
+            "noise": setting.noise and [self._width(end) for end in setting.noise],
+            "closed": setting.closed,
+            "expected_rmse": self._width(own),
+            "midpoint_rmse": self._width(plain),
+            "level": self.level,
+            "statistics": statistics,
+            "notes": self._gain()[1:] + self.notes,
+        }
+
+    def _gain(self) -> list[str]:
+        if not self.errors[1] > 0:
+            return []
+        own, plain = (self.setting.scale.show_width(error, 3) for error in self.errors)
+        lines = [f"Expected error of an estimate (root mean square): {own}, against {plain} for the window's midpoint."]
+        if self.errors[0] > _NO_GAIN * self.errors[1] and self.method != "midpoint":
+            subject = "These data allow" if self.method == "auto" else "This method gives"
+            lines.append(f"{subject} little or no gain over the midpoint for single rows.")
+        return lines
+
+    def _table(self) -> list[str]:
+        if not self.statistics:
+            return []
+        rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
+        for name, (value, low, high) in self.statistics.items():
+            resolution = (high - low) / 10 if 0 < high - low < np.inf else self.spread / 100
+            shown = [self.setting.scale.show(number, resolution) for number in (value, low, high)]
+            rows.append((name, shown[0], _span(shown[1], shown[2], low, high) if self.level else ""))
+        width = max(len(row[1]) for row in rows)
+        return [f"  {name:<11}  {value:>{width}}  {span}".rstrip() for name, value, span in rows]
+
+    def _value(self, core: float) -> float | int | str | None:
+        scale = self.setting.scale
+        if not np.isfinite(core) or scale.kind == "duration":
+            return self._width(core + scale.origin)
+        if scale.kind in ("date", "timestamp"):
+            return scale.show(core)
+        return scale.decode(np.array([core]))[0].item()  # type: ignore[no-any-return]
+
+    def _width(self, core: float) -> float | None:
+        scale = self.setting.scale
+        seconds = TICKS[scale.unit] / SECOND if isinstance(scale, TickScale) and scale.kind != "integer" else 1
+        return float(core * seconds) if np.isfinite(core) else None
+
+
+def count_line(counts: dict[str, int]) -> str:
+    meanings = {"missing": "missing (no estimate)", "exact": "exact", "open": "with an open end (no estimate)"}
+    parts = [f"{counts[name]:,} {meaning}" for name, meaning in meanings.items() if counts.get(name)]
+    rows = f"{counts['rows']:,} row{'s' * (counts['rows'] != 1)}"
+    return f"{rows}{': ' * bool(parts)}{', '.join(parts)}."
+
+
+def count_rows(rows: Rows) -> dict[str, int]:
+    given, width = len(rows if rows.present is None else rows.present), rows.windows.high - rows.windows.low
+    exact, unbounded = np.count_nonzero(width <= 1.5 * (rows.step or 0)), np.count_nonzero(np.isinf(width))
+    return {"rows": given, "missing": given - len(rows), "exact": int(exact), "open": int(unbounded)}
+
+
+def _describe(fit: "Fit") -> str:
+    setting, scale = fit.setting, fit.setting.scale
+    if setting.closed is not None:
+        sentences = [f"Each true value lies {_ENDS[setting.closed]}."]
+    else:
+        ends = setting.noise and "from {} to {}".format(*map(scale.show_width, setting.noise))
+        shape = "spread evenly" if setting.tilt is None else f"tilted by {getattr(setting.tilt, 'name', 'a function')}"
+        sentences = [f"Each reading is its true value plus noise, {shape} {ends or 'between ends that differ by row'}."]
+    if setting.step is not None:
+        sentences.append(f"Values come in whole steps of {scale.show_width(setting.step)}.")
+    if np.isfinite(setting.bounds).any():
+        sentences.append(f"True values are {_span(*map(scale.show, setting.bounds), *setting.bounds)}.")
+    if fit.sequence:
+        sentences.append("The rows are a sequence in time.")
+    return " ".join(sentences)
+
+
+def _span(first: str, last: str, low: float, high: float) -> str:
+    if np.isfinite(low):
+        return f"{first} to {last}" if np.isfinite(high) else f"at least {first}"
+    return f"at most {last}" if np.isfinite(high) else "unbounded"

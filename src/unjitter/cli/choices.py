@@ -1,0 +1,51 @@
+"""Which options go together. None is ever ignored."""
+
+from dataclasses import fields
+
+from unjitter.api.fitting import Fitter
+from unjitter.cli.options import Options
+from unjitter.core.errors import InputError
+from unjitter.methods.choose import METHODS, Method
+
+_SETTINGS = ("h", "delta", "k")
+_FITTING = ("weights", "bounds", "step", "tilt", "sequence", "by", "method", "save", *_SETTINGS)
+
+
+def check_options(options: Options, with_model: bool) -> None:
+    if options.between:
+        _refuse(options, ("column", "noise", "tilt", "sequence", "check"), "with --between")
+    elif options.column is None or (options.noise is None and not with_model):
+        raise InputError("say what the rows hold: --column NAME --noise LOW HIGH, or --between LOW HIGH")
+    else:
+        _refuse(options, ("closed",), "without --between")
+    if with_model:
+        _refuse(options, _FITTING, "with --model, which applies a fit as it was saved")
+    if options.by:
+        _refuse(options, ("save",), "with --by: a saved fit holds one distribution")
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , and not {options.decimal!r}")
+
+
+def fitter_for(options: Options) -> Fitter:
+    return Fitter(_method(options), options.sequence, options.check)
+
+
+def _method(options: Options) -> Method:
+    name = "auto" if options.method is None else options.method
+    if name not in METHODS:
+        raise InputError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
+    given = {setting: value for setting in _SETTINGS if (value := getattr(options, setting)) is not None}
+    if not given:
+        return name
+    from unjitter.methods.thesis import Phi, ThetaT, TwoStage
+
+    procedure = {"two-stage": TwoStage, "theta-t": ThetaT, "phi": Phi}.get(name)
+    accepted = [field.name for field in fields(procedure)] if procedure else []
+    _refuse(options, tuple(setting for setting in given if setting not in accepted), f"with the method {name}")
+    return procedure(**given)  # type: ignore[misc, no-any-return]
+
+
+def _refuse(options: Options, names: tuple[str, ...], when: str) -> None:
+    for name in names:
+        if getattr(options, name) != getattr(Options, name):
+            raise InputError(f"--{'no-check' if name == 'check' else name} cannot be used {when}")

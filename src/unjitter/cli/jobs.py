@@ -1,0 +1,165 @@
+"""What `denoise` and `distribution` do: read, fit, write, report."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from unjitter.adapters.groups import Group
+from unjitter.adapters.output import Outputs
+from unjitter.adapters.sheets import check_size
+from unjitter.adapters.table import Table, matches
+from unjitter.adapters.writing import table_format, write_table
+from unjitter.api import curves
+from unjitter.api.fitting import gather
+from unjitter.api.functions import load
+from unjitter.api.result import Fit
+from unjitter.cli.choices import check_options, fitter_for
+from unjitter.cli.options import Options
+from unjitter.cli.progress import progress
+from unjitter.cli.report import Report
+from unjitter.cli.source import Source
+from unjitter.core.errors import InputError
+from unjitter.inference.row_intervals import check_level
+
+_ESTIMATES = ("estimate", "estimate_low", "estimate_high")
+_CURVE = ("value", "cdf", "cdf_low", "cdf_high")
+_EVERY_ROW = Group(None, np.empty(0, int))
+
+
+class Result(NamedTuple):
+    fit: Fit
+    columns: list[NDArray[Any]]
+
+
+@dataclass
+class Job(ABC):
+    options: Options
+    level: float
+    model: Path | None = None
+
+    @abstractmethod
+    def columns(self, fit: Fit) -> list[NDArray[Any]]:
+        """One fit's part of the table to write."""
+
+    @abstractmethod
+    def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table: ...
+
+    @abstractmethod
+    def check_table(self, source: Source, form: str) -> None:
+        """Refuse before the work what could not be written after it."""
+
+    @property
+    def confidence(self) -> float:
+        return self.level
+
+    def run(self) -> None:
+        options = self.options
+        check_options(options, self.model is not None)
+        check_level(self.level)
+        form = options.output and table_format(options.output)
+        if options.plot:
+            from unjitter.plots.style import figure_format
+
+            figure_format(options.plot)
+        with Outputs(options.output, options.plot, options.save, sources=[options.file, self.model]) as outputs:
+            with progress("Reading"):
+                source = Source.read(options)
+            if form:
+                self.check_table(source, form)
+            try:
+                results = self._results(source)
+            except InputError as error:
+                raise source.located(error) from None
+            report = Report.of(source, [(group, result.fit) for group, result in results], self.confidence)
+            with progress("Writing"):
+                self._write(source, results, outputs)
+        report.show()
+
+    def _results(self, source: Source) -> list[tuple[Group, Result]]:
+        fitter = fitter_for(self.options)
+        if not self.options.by:
+            with progress("Fitting"):
+                fit = self._applied(source, self.model) if self.model else fitter.fit(source.measurements())
+                return [(_EVERY_ROW, self._result(fit))]
+        results = []
+        with progress("Fitting groups", len(source.table)) as advance:
+            for group, result in fitter.fit_groups(source.measurements(), source.groups(), self._result):
+                results.append((group, result))
+                advance(len(group.index))
+        return results
+
+    def _result(self, fit: Fit) -> Result:
+        return Result(fit, self.columns(fit) if self.options.output else [])
+
+    def _applied(self, source: Source, model: Path) -> Fit:
+        fit, values = load(model), source.values()
+        if self.options.between:
+            setting = replace(fit.setting, closed=self.options.closed or fit.setting.closed or "right")  # type: ignore[arg-type]
+            sample = setting.intervals(values[0], values[1])
+        else:
+            sample = fit.setting.readings(values[0], source.noise())
+            setting = replace(fit.setting, closed=None).of(sample)
+        return replace(fit, setting=setting, fitted=sample, warning=fitter_for(self.options).doubt(sample))
+
+    def _write(self, source: Source, results: list[tuple[Group, Result]], outputs: Outputs) -> None:
+        options, fits = self.options, [(group.label, result.fit) for group, result in results]
+        if options.save:
+            with outputs.open(options.save) as file:
+                file.write(fits[0][1].to_json().encode())
+        if options.plot:
+            from unjitter.plots.figures import draw
+            from unjitter.plots.style import save_figure
+
+            name = " to ".join(options.between) if options.between else str(options.column)
+            save_figure(draw(fits, name, self.confidence), options.plot, outputs)
+        if options.output:  # last, since standard output cannot be taken back
+            write_table(self.table(source, results), options.output, outputs)
+
+
+class Denoise(Job):
+    @property
+    def confidence(self) -> float:
+        return 0.95
+
+    def columns(self, fit: Fit) -> list[NDArray[Any]]:
+        return [fit.sample.restore(fit.moments[0]), *fit.flat_interval(self.level)]
+
+    def check_table(self, source: Source, form: str) -> None:
+        names = source.table.names
+        for name in _ESTIMATES:
+            if found := matches(names, name):
+                raise InputError(f"the input already has a column {names[found[0]]!r}: rename it, so that it is kept")
+        if form == "xlsx":
+            check_size(len(source.table), len(names) + len(_ESTIMATES))
+
+    def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table:
+        columns = results[0][1].columns
+        if self.options.by:
+            parts = ([(group, result.columns[i]) for group, result in results] for i in range(len(_ESTIMATES)))
+            columns = [gather(part, len(source.table)) for part in parts]
+        table = source.typed() if table_format(str(self.options.output)) in ("xlsx", "parquet") else source.table
+        return table.beside([source.series(*named) for named in zip(_ESTIMATES, columns, strict=True)])
+
+
+class Distribute(Job):
+    def columns(self, fit: Fit) -> list[NDArray[Any]]:
+        at = curves.points(fit, 100, curves.extent(fit))
+        shares = fit.model.distribution.cdf(at)
+        return [fit.setting.scale.decode(at), shares, *(curves.band(fit, at, self.level) or ())]
+
+    def check_table(self, source: Source, form: str) -> None:
+        for labels in source.labels():
+            if labels.name in _CURVE:
+                raise InputError(f"the output has a column {labels.name!r} of its own: rename the one given to --by")
+
+    def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table:
+        parts = zip(*(result.columns for _, result in results), strict=False)  # limits only if every group has them
+        columns = [source.series(name, np.concatenate(part)) for name, part in zip(_CURVE, parts, strict=False)]
+        rows = [group.index[:1].repeat(len(result.columns[0])) for group, result in results]
+        labels = [column.gather(np.concatenate(rows)) for column in source.labels()]
+        return Table([], pl.DataFrame(), source.table.spelling).beside([*labels, *columns])

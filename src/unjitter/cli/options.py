@@ -1,0 +1,69 @@
+"""The options that `denoise` and `distribution` share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Two = tuple[str, str] | None
+
+
+def _option(panel: str) -> Callable[..., Any]:
+    return lambda text, *names, **rest: typer.Option(*names, help=text, rich_help_panel=panel, **rest)
+
+
+rows, model, files = _option("What the rows say"), _option("Fitting"), _option("Files")
+
+
+@dataclass(frozen=True)
+class Options:
+    file: Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet or xlsx; - is standard input.")]
+    column: Annotated[str | None, rows("The column of readings.", "--column", "-c", metavar="NAME")] = None
+    noise: Annotated[
+        Two, rows("Reading = truth + noise between these: 0 8, -7d 7d, or column names.", metavar="LOW HIGH")
+    ] = None
+    between: Annotated[Two, rows("Or: the two columns that each true value lies between.", metavar="LOW HIGH")] = None
+    closed: Annotated[
+        str | None, rows("The ends that --between includes: right (default), left or both.", metavar="ENDS")
+    ] = None
+    weights: Annotated[str | None, rows("The column that says how many times each row counts.", metavar="NAME")] = None
+    bounds: Annotated[Two, rows("Limits on the true values; none leaves a side open.", metavar="LOW HIGH")] = None
+    step: Annotated[
+        str | None, rows("Truth and noise are whole steps of this size. Dates imply 1d.", metavar="SIZE")
+    ] = None
+    tilt: Annotated[str | None, rows("Truncated exponential noise.", metavar="exponential:RATE")] = None
+    sequence: Annotated[bool, rows("The rows are evenly spaced in time.", "--sequence")] = False
+    by: Annotated[list[str] | None, model("One fit for each label in this column. Repeatable.", metavar="NAME")] = None
+    method: Annotated[
+        str | None, model("auto (default), npmle, midpoint, two-stage, theta-t or phi.", metavar="NAME")
+    ] = None
+    h: Annotated[float | None, model("The bandwidth of two-stage, theta-t or phi, in widths.", "--h")] = None
+    delta: Annotated[float | None, model("The grid of two-stage, in widths.")] = None
+    k: Annotated[int | None, model("The order of theta-t or phi.", "--k")] = None
+    check: Annotated[bool, model("Refuse readings that clearly contradict the noise.")] = True
+    output: Annotated[Path | None, files("The table to write; - is standard output.", "--output", "-o")] = None
+    plot: Annotated[Path | None, files("A picture to write: .png, .svg or .pdf.")] = None
+    save: Annotated[Path | None, files("Save the fit as JSON, for --model.")] = None
+    json: Annotated[bool, files("Print the summary as JSON.", "--json")] = False
+    sheet: Annotated[str | None, files("The sheet of a workbook, if several would do.", metavar="NAME")] = None
+    decimal: Annotated[str | None, files("The decimal mark, . or , if the file leaves it open.", metavar="MARK")] = None
+    date_format: Annotated[str | None, files("How dates are written, such as %d/%m/%Y.", metavar="FORMAT")] = None
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Options` in place of the command's first parameter."""
+    shared = inspect.signature(Options).parameters
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def gathered(**given: Any) -> None:
+        command(Options(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*shared.values(), *own]
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

@@ -1,0 +1,87 @@
+"""The summary that a command prints."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import typer
+
+from unjitter.adapters.groups import Group
+from unjitter.adapters.output import STANDARD
+from unjitter.adapters.parallel import in_parallel
+from unjitter.api.fitting import group_warnings
+from unjitter.api.result import Fit
+from unjitter.api.summary import Summary, count_line, count_rows
+from unjitter.cli.options import Options
+from unjitter.cli.progress import progress
+from unjitter.cli.source import Source
+from unjitter.cli.terminal import printable
+
+_MOST_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class Report:
+    options: Options
+    counts: dict[str, int]
+    groups: int
+    summaries: list[tuple[str, Summary]]
+    warnings: list[str]
+    lines_above: int
+
+    @classmethod
+    def of(cls, source: Source, fits: list[tuple[Group, Fit]], level: float) -> Self:
+        options, counts = source.options, Counter[str]()
+        for _, fit in fits:
+            counts.update(count_rows(fit.sample.rows))
+        counts["missing"] += len(source.table) - counts["rows"]
+        counts["rows"] = len(source.table)
+        shown, summarise = fits if options.json else fits[:_MOST_GROUPS], partial(Summary.of, level=level)
+        with progress("Summing up"):
+            found = (in_parallel if options.by else map)(summarise, [fit for _, fit in shown])
+            summaries = [(group.label, summary) for (group, _), summary in zip(shown, found, strict=True)]
+        doubts = [(group, fit.warning) for group, fit in fits]
+        warnings = group_warnings(doubts) if options.by else [warning for _, warning in doubts if warning]
+        return cls(options, dict(counts), len(fits), summaries, warnings, source.table.lines_above)
+
+    def show(self) -> None:
+        options = self.options
+        text = json.dumps(self._dict(), indent=2) if options.json else "\n".join(map(printable, self._lines()))
+        typer.echo(text, err=STANDARD in (str(options.output), str(options.save)))
+
+    def _dict(self) -> dict[str, Any]:
+        groups = [{"group": label} | summary.to_dict() for label, summary in self.summaries]
+        body = {"groups": groups} if self.options.by else self.summaries[0][1].to_dict()
+        return self.counts | body | {"warnings": self.warnings}
+
+    def _lines(self) -> list[str]:
+        options = self.options
+        lines = self._group_lines() if options.by else self.summaries[0][1].lines()
+        if self.lines_above:
+            lines.append(f"Passed over {self.lines_above} line{'s' * (self.lines_above > 1)} above the header.")
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        written = [str(path) for path in (options.output, options.plot, options.save) if path and str(path) != STANDARD]
+        return (
+            lines
+            + [f"Wrote {' and '.join(written)}."] * bool(written)
+            + ["Add -o FILE for the table."] * (not options.output)
+        )
+
+    def _group_lines(self) -> list[str]:
+        first = self.summaries[0][1]
+        alike = all(summary.description == first.description for _, summary in self.summaries)
+        lines = [
+            f"{count_line(self.counts)} Groups: {self.groups:,}. Method: {first.method}.",
+            *[first.description] * alike,
+        ]
+        for label, summary in self.summaries:
+            lines += [
+                "",
+                f"{label}: {count_line(summary.counts)}",
+                *[summary.description] * (not alike),
+                *summary.findings(),
+            ]
+        more = self.groups - len(self.summaries)
+        return [*lines, ""] + [f"{more:,} more groups are not shown here; --json gives them all."] * (more > 0)

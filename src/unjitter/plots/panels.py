@@ -1,0 +1,166 @@
+"""The panels that show one fit."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from unjitter.api import curves
+from unjitter.core.arrays import Floats
+from unjitter.core.distribution import Distribution
+from unjitter.core.errors import InputError
+from unjitter.core.rows import Rows
+from unjitter.plots.ruler import Ruler
+from unjitter.plots.style import READINGS, RECOVERED, WINDOWS, finish
+
+if TYPE_CHECKING:
+    from unjitter.api.result import Fit
+
+_MOST_DOTS = 3000
+_MOST_WINDOWS = 120
+_MOST_MOMENTS = 600
+
+
+@dataclass(frozen=True)
+class Panels:
+    fit: "Fit"
+    ruler: Ruler
+    extent: tuple[float, float]
+    level: float = 0.95
+
+    @classmethod
+    def of(cls, fit: "Fit", name: str, level: float = 0.95) -> Self:
+        extent = curves.extent(fit)
+        return cls(fit, Ruler.of(fit.setting.scale, extent, name), extent, level)
+
+    def distribution(self, ax: Axes) -> None:
+        if (readings := self._readings()) is not None:
+            at = np.linspace(*self._limits(), 500)
+            ax.fill_between(self._place(at), readings.cdf(at), color=READINGS, alpha=0.25, lw=0, label="readings")
+        self.curve(ax, RECOVERED, "true values", f"{100 * self.level:g}% confidence band")
+        ax.legend(loc="lower right", fontsize="small", framealpha=0.85, edgecolor="none")
+        self.frame_shares(ax, "Distribution")
+
+    def curve(self, ax: Axes, colour: str, label: str, band_label: str | None = None, banded: bool = True) -> Any:
+        limits, distribution = self._limits(), self.fit.model.distribution
+        at = _with_jumps(curves.points(self.fit, 400, limits), distribution, limits)
+        drawn = ax.plot(self._place(at), distribution.cdf(at), color=colour, lw=1.8, label=label)
+        at = curves.points(self.fit, 50, limits)
+        if banded and (band := curves.band(self.fit, at, self.level)) is not None:
+            step = "post" if distribution.step else None
+            ax.fill_between(self._place(at), *band, step=step, color=colour, alpha=0.22, lw=0, label=band_label)  # type: ignore[arg-type]
+        return drawn[0]
+
+    def frame_shares(self, ax: Axes, title: str) -> None:
+        ax.set(xlim=self._place(self._limits()), ylim=(-0.01, 1.01), ylabel="share at or below")
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        self.ruler.mark(ax.xaxis)
+        finish(ax, title)
+
+    def density(self, ax: Axes) -> None:
+        edges, readings = self._bins(), self._readings()
+        shares, peak = np.nan_to_num(np.diff(self.fit.model.distribution.cdf(edges))), np.inf
+        if readings is not None:
+            seen = np.diff(readings.cdf(edges))
+            ax.stairs(seen, self._place(edges), fill=True, color=READINGS, alpha=0.45, label="readings")
+            peak = seen.max()
+        ax.stairs(shares, self._place(edges), fill=True, color=RECOVERED, alpha=0.6, label="true values")
+        ax.set(xlim=self._place(self._limits()), ylabel="share of rows")
+        if shares.max() > 6 * peak > 0:  # else the readings would be a flat line at the foot of a spike
+            ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+            ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1) if tick < 1.1 * shares.max()]
+            ax.set(ylabel="share of rows (square-root scale)", yticks=ticks)
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        ax.legend(fontsize="small", frameon=False)
+        self.ruler.mark(ax.xaxis)
+        finish(ax, "True values" if readings is None else "Readings and true values")
+
+    def estimates(self, ax: Axes) -> None:
+        rows = self.fit.sample.rows
+        if rows.readings is None:
+            return self._windows(ax)
+        chosen = curves.sampled(len(rows), _MOST_DOTS)
+        x, estimates = rows.readings[chosen], self.fit.moments[0][chosen]
+        low, high = (end[chosen] for end in (rows.windows.low, rows.windows.high))
+        order, seen = np.argsort(x), (x >= self.extent[0]) & (x <= self.extent[1])
+        if rows.width:
+            ax.fill_between(*(self._place(part[order]) for part in (x, low, high)), color=WINDOWS, lw=0, label="window")
+            middle = self._place((low + high)[order] / 2)
+            ax.plot(self._place(x[order]), middle, color=READINGS, lw=1, ls="--", label="midpoint")
+        else:
+            ax.vlines(*map(self._place, (x, low, high)), color=WINDOWS, lw=1, label="window")
+        size = 4 if len(x) < 300 else 1.8
+        ax.plot(self._place(x), self._place(estimates), "o", ms=size, mew=0, color=RECOVERED, label="estimate")
+        ax.set_xlim(self._place(_padded(x[seen].min(), x[seen].max())))
+        ax.set_ylim(self._place(_padded(low[seen].min(), high[seen].max())))
+        ax.legend(loc="upper left", fontsize="small", frameon=False, markerscale=5 / size)
+        self.ruler.mark(ax.xaxis, "reading of")
+        self.ruler.mark(ax.yaxis, "true")
+        finish(ax, "Each row's estimate")
+
+    def sequence(self, ax: Axes) -> None:
+        if not self.fit.sequence:
+            raise InputError('kind="sequence" is for fits with sequence=True')
+        rows = self.fit.sample.rows
+        total = len(rows if rows.present is None else rows.present)
+        parts = (rows.windows.low, rows.windows.high, self.fit.moments[0])
+        low, high, estimates = (self._place(rows.spread(part)) for part in parts)
+        start = int(np.isfinite(low).argmax())
+        shown = slice(start, min(start + _MOST_MOMENTS, total))
+        numbers = np.arange(shown.start, shown.stop) + 1
+        ax.vlines(numbers, low[shown], high[shown], color=WINDOWS, lw=min(900 / len(numbers), 6), label="window")
+        ax.plot(numbers, (low + high)[shown] / 2, "o", ms=2, mew=0, color=READINGS, label="midpoint")
+        ax.plot(numbers, estimates[shown], color=RECOVERED, lw=1.4, label="estimate")
+        ax.set(xlabel="row", xlim=(shown.start, shown.stop + 1))
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize="small", frameon=False, borderaxespad=0)
+        self.ruler.mark(ax.yaxis)
+        finish(ax, "The series" + f" ({len(numbers):,} of {total:,} rows)" * (len(numbers) < total))
+
+    def _windows(self, ax: Axes) -> None:
+        """Rows in order of their windows. An open end runs off the edge."""
+        rows, limits = self.fit.sample.rows, self._limits()
+        chosen = np.arange(len(rows))[curves.sampled(len(rows), _MOST_WINDOWS)]
+        low, high = (np.clip(end[chosen], *limits) for end in (rows.windows.low, rows.windows.high))
+        order = np.lexsort((low, high, np.isinf(rows.windows.high[chosen]))) if len(chosen) else chosen
+        low, high, chosen, ranks = low[order], high[order], chosen[order], np.arange(len(chosen)) + 1
+        thickness = min(170 / len(chosen), 5)
+        ax.hlines(ranks, self._place(low), self._place(high), color="#e8bf7d", lw=thickness, label="window")
+        if np.isfinite(estimates := self.fit.moments[0][chosen]).any():
+            ax.plot(self._place(estimates), ranks, "o", ms=2 + thickness / 2, mew=0, color=RECOVERED, label="estimate")
+        ax.set(xlim=self._place(limits), ylabel="rows, in order of their high end")
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend(loc="lower right", fontsize="small", framealpha=0.85, edgecolor="none")
+        self.ruler.mark(ax.xaxis)
+        finish(ax, "Windows" + f" ({len(chosen)} of {len(rows):,} rows)" * (len(chosen) < len(rows)))
+
+    def _readings(self) -> Distribution | None:
+        rows: Rows | None = self.fit.fitted and self.fit.fitted.rows.counted  # type: ignore[assignment]
+        if rows is None or rows.readings is None:
+            return None
+        return Distribution.of_values(rows.readings, rows.windows.weights)
+
+    def _bins(self) -> Floats:
+        rows = 2000 if self.fit.fitted is None else len(self.fit.fitted.rows)
+        (low, high), step = self._limits(), self.fit.setting.step
+        width = (high - low) / np.clip(2 * np.sqrt(rows), 20, 120)
+        if step is not None:  # else some bins would hold one step more than others
+            low, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
+        return low + width * np.arange(np.ceil((high - low) / width) + 1)  # type: ignore[no-any-return]
+
+    def _limits(self) -> tuple[float, float]:
+        return _padded(*self.extent)
+
+    def _place(self, core: Any) -> Any:
+        return self.ruler.place(core, self.fit.setting.scale)
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    margin = 0.04 * (high - low) or max(abs(low) * 1e-6, 0.5)
+    return low - margin, high + margin
+
+
+def _with_jumps(at: Floats, distribution: Distribution, limits: tuple[float, float]) -> Floats:
+    """Each point and one just before it, so that a jump is drawn upright."""
+    return np.sort(np.concatenate((at, at - max(1e-6 * (limits[1] - limits[0]), 1e-3 * (distribution.step or 0)))))

@@ -1,0 +1,58 @@
+"""From the core's doubles to places on an axis."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any, Self
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axis import Axis
+
+from unjitter.adapters.durations import DAY, NANOSECONDS, SECOND, TICKS, show_duration
+from unjitter.adapters.scales import Scale, TickScale
+from unjitter.plots.style import plain
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A value is drawn at its distance from `zero`, times `factor`, plus `start`."""
+
+    name: str
+    zero: float = 0
+    factor: float = 1
+    start: float = 0
+    is_calendar: bool = False
+    zone: tzinfo | None = None
+
+    @classmethod
+    def of(cls, scale: Scale, extent: tuple[float, float], name: str) -> Self:
+        name, (low, high) = plain(name), extent
+        if not isinstance(scale, TickScale):
+            return cls(name)
+        tick = TICKS[scale.unit]
+        if scale.kind == "integer":
+            return cls(f"{name} \N{MINUS SIGN} {scale.origin}", scale.origin)
+        if scale.kind == "duration":
+            unit = _unit(max(abs(low + scale.origin), abs(high + scale.origin)) * tick)
+            return cls(f"{name} ({unit})", 0, tick / NANOSECONDS[unit])
+        if (high - low) * tick < 10 * SECOND:  # too fine for a calendar
+            unit = _unit((high - low) * tick)
+            return cls(f"{name} ({unit} after {scale.show(0)})", scale.origin, tick / NANOSECONDS[unit])
+        return cls(name, 0, tick / DAY, float(dates.date2num(np.datetime64(0, "D"))), True, scale.zone)  # type: ignore[no-untyped-call]
+
+    def place(self, core: Any, scale: Scale) -> Any:
+        return (np.asarray(core) + float(scale.origin - self.zero)) * self.factor + self.start
+
+    def mark(self, axis: Axis, role: str = "") -> None:
+        axis.set_label_text(f"{role} {self.name}".strip())
+        if self.is_calendar:
+            locator = dates.AutoDateLocator(self.zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))  # type: ignore[no-untyped-call]
+            axis.update_units(np.datetime64(0, "D"))  # type: ignore[no-untyped-call]
+        else:
+            axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+
+
+def _unit(nanoseconds: float) -> str:
+    return show_duration(max(nanoseconds, 2)).split()[1]
