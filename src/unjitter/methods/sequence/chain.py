@@ -1,0 +1,42 @@
+"""What the two hidden Markov chains share: gaps in time, and the passes in both directions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.core.arrays import Ints
+from unjitter.methods.sequence import kernels
+from unjitter.methods.sequence.kernels import Singles
+
+
+class Moves(NamedTuple):
+    """A move for each row, as the kernels take them."""
+
+    table: Singles
+    firsts: Ints
+    stride: int
+
+    def apply(self, bands: Singles) -> Singles:
+        moved = np.empty_like(bands)
+        kernels.move_each(bands, *self, moved)
+        return moved
+
+
+class Pass(NamedTuple):
+    """The chances of each row's cells, given the rows on one side: without the row itself, and with it."""
+
+    before: Singles
+    after: Singles
+
+
+def both_passes(likelihood: Singles, forward: Moves, backward: Moves) -> tuple[Pass, Pass]:
+    passes = tuple(Pass(np.empty_like(likelihood), np.empty_like(likelihood)) for _ in range(2))
+    kernels.sweep(likelihood, *forward, False, *passes[0])
+    kernels.sweep(likelihood, *backward, True, *passes[1])
+    return passes[0], passes[1]
+
+
+def kinds_of_gap(gaps: Ints) -> tuple[Ints, Ints]:
+    """A few lengths of gap, and which stands for each gap. Those above 8 are rounded, by at most an eighth."""
+    grain = 2.0 ** np.maximum(np.frexp(gaps)[1] - 3, 0)
+    return np.unique((np.rint(gaps / grain) * grain).astype(np.int64), return_inverse=True)

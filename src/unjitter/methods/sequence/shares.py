@@ -1,0 +1,36 @@
+"""Learning shares that sum to 1, by expectation-maximisation."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from unjitter.core.arrays import Floats
+
+_MOMENTUM = 0.7
+
+
+def normalised(counts: Floats) -> Floats:
+    return counts / counts.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def learn_shares(expected_counts: Callable[[Floats], Floats], shape: tuple[int, ...], rounds: int) -> Floats:
+    """EM from equal shares along the last axis, with Nesterov's momentum on their logarithms.
+
+    The number of rounds is fixed, so the result is a smooth function of the data and the time is known.
+    """
+    shares, velocity = normalised(np.ones(shape)), np.zeros(shape)
+    for _ in range(rounds):
+        updated = normalised(expected_counts(shares))
+        velocity = _MOMENTUM * velocity + np.log(updated / shares)
+        shares = normalised(updated * np.exp(_MOMENTUM * velocity))
+    return updated
+
+
+def mixture_shares(likelihoods: Floats, prior_count: float) -> Floats:
+    """The mixture of the lines of `likelihoods` that best explains its columns."""
+    scaled = likelihoods / likelihoods.max(axis=0)
+
+    def expected_counts(shares: Floats) -> Floats:
+        return shares * (scaled @ (1 / (shares @ scaled))) + prior_count  # type: ignore[no-any-return]
+
+    return learn_shares(expected_counts, (len(scaled),), 80)
