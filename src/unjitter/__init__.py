@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unjitter import compound, sklearn  # noqa: F401
+    from unjitter import compound
     from unjitter.api.functions import denoise, fit, fit_intervals, load, npmle
     from unjitter.api.result import Fit
     from unjitter.core.errors import ConvergenceError, InputError

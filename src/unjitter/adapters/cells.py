@@ -98,9 +98,9 @@ def _decimal_mark(text: pl.Series, spelling: Spelling) -> str:
 def _refuse_dotted_thousands(text: pl.Series, numbers: pl.Series) -> None:
     """Where semicolons separate, 987 beside 1.234 is as likely to be 1234."""
     dotted = text.str.contains(".", literal=True)
-    if dotted.any() and (numbers.filter(~dotted).abs() >= 100).any():
-        if text.filter(dotted).str.contains(_THOUSANDS_OR_DECIMALS).all():
-            refuse_cell(text, dotted, "may have a decimal point or a thousands point: say which with --decimal . or ,")
+    hundreds = (numbers.filter(~dotted).abs() >= 100).any()
+    if hundreds and dotted.any() and text.filter(dotted).str.contains(_THOUSANDS_OR_DECIMALS).all():
+        refuse_cell(text, dotted, "may have a decimal point or a thousands point: say which with --decimal . or ,")
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:

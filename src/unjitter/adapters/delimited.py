@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 import charset_normalizer
@@ -11,9 +13,12 @@ import polars as pl
 from unjitter.adapters.table import TOP_ROWS, Spelling, Table, find_header, likely_header, no_column
 from unjitter.core.errors import InputError
 
+# The first that is valid is right: tables hold too little prose to be judged by how they read.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 # With one column, a comma can only be part of a number.
 _NO_SEPARATOR = "\x1f"
+_BLANK_LINE = re.compile(r"\n *\r?\n")
 _TOP_CHARACTERS = 1 << 20
 
 
@@ -27,7 +32,8 @@ class _Header(NamedTuple):
 def read_delimited(data: bytes, wanted: str) -> Table:
     """The header is the first row that holds the `wanted` name, and the separator is the one that sets it apart."""
     csv.field_size_limit(2**31 - 1)
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    valid = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    decoded = min(valid, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if decoded is None:
         raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx")
     text = str(decoded)
@@ -61,15 +67,16 @@ def _parse(text: str, header: _Header) -> tuple[pl.DataFrame, bool]:
     def parse(text: str) -> pl.DataFrame:
         return pl.read_csv(text.encode(), has_header=False, infer_schema=False, separator=header.separator)
 
-    lines = text.count("\n")
-    blank_lines = len(header.names) > 1 and ("\n\n" in text or ("\r" in text and "\n\r\n" in text))
     try:
-        frame = None if blank_lines or "\r" in text[: text.index("\n") - 1] else parse(text)
+        frame = parse(text)
+        regular = frame.width == len(header.names) and "\r" not in text[: text.index("\n")][:-1]
+        # A blank line leaves a null in the last column, and looking for one is quicker than searching the text.
+        regular = regular and not (frame.width > 1 and frame.to_series(-1).has_nulls() and _BLANK_LINE.search(text))
     except pl.exceptions.ComputeError:
-        frame = None
-    if frame is None or frame.width != len(header.names):
+        regular = False
+    if not regular:
         frame = parse(_regular(text, header))
-    return frame, frame.height == lines
+    return frame, frame.height == text.count("\n")
 
 
 def _regular(text: str, header: _Header) -> str:
@@ -84,7 +91,7 @@ def _regular(text: str, header: _Header) -> str:
         for row in reader:
             if any(row[width:]):
                 raise InputError(f"line {line} has {len(row)} cells, but the header has {width}")
-            if row or width == 1:
+            if width == 1 or len(row) > 1 or "".join(row).strip():
                 writer.writerow(row[:width])
             line = header.lines_above + reader.line_num + 1
     except csv.Error as error:

@@ -13,7 +13,7 @@ from unjitter.core.errors import InputError
 
 class Group(NamedTuple):
     label: Any
-    index: Ints
+    rows: Ints
 
 
 def split(labels: Any, shape: tuple[int, ...]) -> list[Group]:
@@ -21,7 +21,7 @@ def split(labels: Any, shape: tuple[int, ...]) -> list[Group]:
     labels = _flat(labels, shape)
     codes = _codes(labels)
     counts = np.bincount(codes)
-    limits.refuse_past(limits.GROUPS, np.count_nonzero(counts), "groups")
+    limits.refuse_past(limits.GROUPS, int(np.count_nonzero(counts)), "groups")
     # NumPy sorts 16-bit keys in linear time.
     order = np.argsort(codes.astype(np.uint16) if len(counts) <= 1 << 16 else codes, kind="stable")
     indices = [index for index in np.split(order, np.cumsum(counts)[:-1]) if len(index)]
@@ -49,7 +49,7 @@ def _codes(labels: Any) -> Ints:
             return ranks.astype(np.intp)
         labels = labels.to_numpy() if not labels.null_count() else np.fromiter(labels.to_list(), object)
     if labels.dtype.kind != "O":
-        return np.unique(labels, return_inverse=True)[1]  # type: ignore[no-any-return]
+        return np.unique(labels, return_inverse=True)[1]
     items = labels.tolist()
     try:
         distinct = dict.fromkeys(items)

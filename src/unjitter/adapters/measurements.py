@@ -165,9 +165,9 @@ class Measurements:
 
     def _tilt(self, scale: Scale) -> Shape | None:
         tilt = parse_tilt(self.tilt) if isinstance(self.tilt, str) else self.tilt
-        if tilt is not None and isinstance(scale, TickScale):
-            if scale.kind != "integer" or not isinstance(tilt, TruncatedExponential):
-                raise InputError("a tilt needs readings that are plain numbers: convert them, to seconds for example")
+        follows_shift = scale.kind == "integer" and isinstance(tilt, TruncatedExponential)
+        if tilt is not None and isinstance(scale, TickScale) and not follows_shift:
+            raise InputError("a tilt needs readings that are plain numbers: convert them, to seconds for example")
         return tilt
 
 

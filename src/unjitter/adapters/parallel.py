@@ -13,4 +13,4 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
 
     backend, jobs = get_active_backend()
     return_as = "generator" if backend.supports_return_generator else "list"
-    return iter(Parallel(jobs or -1, prefer="threads", return_as=return_as)(delayed(work)(item) for item in items))
+    yield from Parallel(jobs or -1, prefer="threads", return_as=return_as)(delayed(work)(item) for item in items)

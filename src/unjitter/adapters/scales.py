@@ -236,7 +236,7 @@ def _in_ticks(values: NDArray[Any], unit: str) -> tuple[NDArray[np.int64], Float
 
 def _difference(ticks: NDArray[np.int64], origin: Any) -> Floats:
     rough = ticks - origin.astype(float)
-    return np.where(np.abs(rough) < 2.0**62, ticks - origin, rough)
+    return np.where(np.abs(rough) < 2.0**62, ticks - origin, rough)  # type: ignore[no-any-return]
 
 
 def _moved(origin: Any, distance: Floats) -> NDArray[np.int64]:
@@ -248,11 +248,11 @@ def _moved(origin: Any, distance: Floats) -> NDArray[np.int64]:
 
 
 def _strictly_rising(ascending: Floats) -> Floats:
-    """Move each double that equals its neighbour outward, to the next one."""
+    """Move doubles outward until a few others fit between each two, which open ends and midpoints need."""
 
     def parted(sizes: Floats) -> Floats:
         # Doubles that are not negative are ordered as their bits are.
-        rank = np.arange(len(sizes))
-        return (np.maximum.accumulate(sizes.view(np.int64) - rank) + rank).view(float)  # type: ignore[no-any-return]
+        rank = 4 * np.arange(len(sizes))
+        return (np.maximum.accumulate(sizes.view(np.int64) - rank) + rank).view(float)
 
     return np.concatenate((-parted(-ascending[ascending < 0][::-1])[::-1], parted(ascending[ascending >= 0])))

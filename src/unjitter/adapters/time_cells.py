@@ -22,7 +22,9 @@ _CLOCK_DURATION = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
 
 
 def looks_like_date(text: str) -> bool:
-    return bool(re.match(r"\d{1,4}([-/.])\d\d?\1\d|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d|[A-Za-z]{3,9} \d\d?,? \d\d", text))
+    return bool(
+        re.match(r"\d{1,4}([-/.])\d\d?\1\d|\d\d?[- ]?(?!day)[A-Za-z]{3,9}[- ]?\d\d|[A-Za-z]{3,9} \d\d?,? \d\d", text)
+    )
 
 
 def looks_like_duration(text: str) -> bool:
@@ -66,7 +68,8 @@ def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) ->
     if lengths.null_count() > text.null_count():
         days, minus, hours, minutes, seconds = text.str.extract_groups(_CLOCK_DURATION).struct.unnest()
         clock = _nanoseconds(hours, 3600 * SECOND) + _nanoseconds(minutes, 60 * SECOND) + _nanoseconds(seconds, SECOND)
-        lengths = lengths.fill_null(_nanoseconds(days, DAY).fill_null(0) + clock * (1 - 2 * minus.is_not_null()))
+        sign = 1 - 2 * minus.is_not_null().cast(pl.Int8)
+        lengths = lengths.fill_null(_nanoseconds(days, DAY).fill_null(0) + sign * clock)
     lengths = lengths.cast(pl.Int64, strict=False)
     if lengths.null_count() > text.null_count():
         refuse_cell(
@@ -78,7 +81,7 @@ def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) ->
 
 def _nanoseconds(amount: pl.Series, length: pl.Series | int) -> pl.Series:
     billionths = (amount.cast(pl.Decimal(38, 9), strict=False)).to_physical()
-    return billionths * length // SECOND
+    return pl.select(pl.lit(billionths) * length // SECOND).to_series()
 
 
 def _likely_formats(text: pl.Series) -> list[str]:

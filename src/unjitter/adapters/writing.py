@@ -66,7 +66,8 @@ def _as_text(column: pl.Series, name: str, spelling: Spelling) -> pl.Series:
         return column
     if dtype.time_zone and spelling.utc_offset:
         suffix = datetime(2000, 1, 1, tzinfo=zone_of(spelling)).isoformat()[19:]
-        return (column.dt.convert_time_zone("UTC") + spelling.utc_offset).dt.to_string(_STAMP + suffix)
+        local = column.dt.convert_time_zone("UTC").dt.offset_by(f"{spelling.utc_offset.total_seconds():.0f}s")
+        return local.dt.to_string(_STAMP + suffix)
     return column.dt.to_string(_STAMP + "%:z" * bool(dtype.time_zone))
 
 
@@ -74,11 +75,11 @@ def _duration_text(column: pl.Series, spelling: Spelling) -> pl.Series:
     """In the input's unit where it had one, and otherwise in seconds, to the nanosecond where the unit allows."""
     unit = spelling.duration_unit or "s"
     tick = NANOSECONDS[getattr(column.dtype, "time_unit", "ns")]
-    billionths = column.to_physical().cast(pl.Int128) * tick * SECOND // NANOSECONDS[unit]
+    billionths = pl.lit(column).to_physical().cast(pl.Int128) * tick * SECOND // NANOSECONDS[unit]
     size = billionths.abs()
     digits = (size // SECOND).cast(pl.String) + "." + (size % SECOND).cast(pl.String).str.zfill(9)
     amount = digits.str.strip_chars_end("0").str.strip_suffix(".")
-    return (billionths < 0).replace_strict({True: "-", False: ""}, default=None) + amount + f" {unit}"
+    return pl.select(pl.when(billionths < 0).then("-" + amount).otherwise(amount) + f" {unit}").to_series()
 
 
 def _distinct(names: list[str]) -> list[str]:

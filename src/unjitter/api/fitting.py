@@ -51,7 +51,7 @@ class Fitter:
     ) -> Iterator[tuple[Group, Result]]:
         """What `use` makes of each group's fit, in order. A group in which every row is missing is left out."""
         missing = np.logical_and.reduce([column.missing for column in measurements.values])
-        groups = [group for group in groups if not missing[group.index].all()]
+        groups = [group for group in groups if not missing[group.rows].all()]
         if not groups:
             raise InputError("there are no rows to fit" + (": every row is missing" if len(missing) else ""))
         tasks: list[list[tuple[Group, Measurements]]] = []
@@ -60,8 +60,8 @@ class Fitter:
             if rows >= min(_ROWS_PER_TASK, len(missing) / 16):
                 tasks.append([])
                 rows = 0
-            tasks[-1].append((group, measurements.take(group.index)))
-            rows += len(group.index)
+            tasks[-1].append((group, measurements.take(group.rows)))
+            rows += len(group.rows)
         results = (result for task in in_parallel(partial(self._fit_task, use, len(groups)), tasks) for result in task)
         return zip(groups, results, strict=True)
 
@@ -73,7 +73,7 @@ class Fitter:
             try:
                 results.append(use(self.fit(measurements, tests)))
             except InputError as error:
-                row = None if error.row is None else int(group.index[error.row])
+                row = None if error.row is None else int(group.rows[error.row])
                 raise InputError(f"in the group {group.label!r}, {error.cause}", row) from None
         return results
 
@@ -83,7 +83,7 @@ def gather(parts: Sequence[tuple[Group, NDArray[Any]]], rows: int) -> NDArray[An
     dtype = parts[0][1].dtype
     values = np.full(rows, {"f": np.nan, "i": NAT}.get(dtype.kind, "NaT"), dtype)
     for group, part in parts:
-        values[group.index] = part
+        values[group.rows] = part
     return values
 
 

@@ -182,11 +182,12 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     from unjitter.adapters.saved import Saved
 
-    return Fit(*Saved.read(path), loaded=True)
+    saved = Saved.read(path)
+    return Fit(saved.model, saved.setting, saved.method, saved.sequence, loaded=True)
 
 
 def _estimate(fitted: Fit) -> tuple[NDArray[Any], str | None]:
-    return fitted.sample.restore(fitted.moments[0]), fitted.warning
+    return fitted.flat_estimates(), fitted.warning
 
 
 def _finished(fitter: Fitter, measurements: Measurements, data: Any) -> Fit:

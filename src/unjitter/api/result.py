@@ -68,7 +68,7 @@ class Fit:
     @cached_property
     def estimates(self) -> Any:
         """Each row's true value, as its posterior mean."""
-        return self._for_rows(self.sample.restore(self.moments[0]))
+        return self._for_rows(self.flat_estimates())
 
     def estimate_interval(self, level: float = 0.9) -> Interval:
         """`.low` and `.high` for each row, which hold its true value with probability `level`."""
@@ -171,6 +171,10 @@ class Fit:
         own, plain = ((part * weights).sum(where=known) / weights.sum() for part in (squared, of_midpoints))
         return float(np.sqrt(own)), float(np.sqrt(plain))
 
+    def flat_estimates(self) -> NDArray[Any]:
+        known = "moments" in vars(self)
+        return self.sample.restore(self.moments[0] if known else _estimates(self.model, self.sample.rows))
+
     def flat_interval(self, level: float) -> list[NDArray[Any]]:
         return [self.sample.restore(end) for end in row_interval(self.sample.rows, self.model, level)]
 
@@ -180,9 +184,13 @@ class Fit:
         return like(self.container, values, self.setting.scale.zone)
 
     def _predict(self, data: Any, sample: Sample) -> Any:
-        values = sample.restore(self.model.moments(sample.rows)[0]) if len(sample.rows) else sample.restore(np.empty(0))
+        values = sample.restore(_estimates(self.model, sample.rows) if len(sample.rows) else np.empty(0))
         zone = self.setting.scale.zone
         return shaped(values, sample.shape) if isinstance(data, list | tuple) and not zone else like(data, values, zone)
+
+
+def _estimates(model: Any, rows: Any) -> Any:
+    return model.estimates(rows) if hasattr(model, "estimates") else model.moments(rows)[0]
 
 
 def _optional_noise(noise: Any) -> Any:

@@ -166,7 +166,8 @@ def _describe(fit: "Fit") -> str:
     if setting.step is not None:
         sentences.append(f"Values come in whole steps of {scale.show_width(setting.step)}.")
     if np.isfinite(setting.bounds).any():
-        sentences.append(f"True values are {_span(*map(scale.show, setting.bounds), *setting.bounds)}.")
+        low, high = setting.bounds
+        sentences.append(f"True values are {_span(scale.show(low), scale.show(high), low, high)}.")
     if fit.sequence:
         sentences.append("The rows are a sequence in time.")
     return " ".join(sentences)

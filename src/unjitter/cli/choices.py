@@ -1,6 +1,7 @@
 """Which options go together. None is ever ignored."""
 
 from dataclasses import fields
+from typing import Any
 
 from unjitter.api.fitting import Fitter
 from unjitter.cli.options import Options
@@ -39,10 +40,10 @@ def _method(options: Options) -> Method:
         return name
     from unjitter.methods.thesis import Phi, ThetaT, TwoStage
 
-    procedure = {"two-stage": TwoStage, "theta-t": ThetaT, "phi": Phi}.get(name)
+    procedure: Any = {"two-stage": TwoStage, "theta-t": ThetaT, "phi": Phi}.get(name)
     accepted = [field.name for field in fields(procedure)] if procedure else []
     _refuse(options, tuple(setting for setting in given if setting not in accepted), f"with the method {name}")
-    return procedure(**given)  # type: ignore[misc, no-any-return]
+    return procedure(**given)  # type: ignore[no-any-return]
 
 
 def _refuse(options: Options, names: tuple[str, ...], when: str) -> None:

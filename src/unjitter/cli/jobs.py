@@ -90,7 +90,7 @@ class Job(ABC):
         with progress("Fitting groups", len(source.table)) as advance:
             for group, result in fitter.fit_groups(source.measurements(), source.groups(), self._result):
                 results.append((group, result))
-                advance(len(group.index))
+                advance(len(group.rows))
         return results
 
     def _result(self, fit: Fit) -> Result:
@@ -160,6 +160,6 @@ class Distribute(Job):
     def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table:
         parts = zip(*(result.columns for _, result in results), strict=False)  # limits only if every group has them
         columns = [source.series(name, np.concatenate(part)) for name, part in zip(_CURVE, parts, strict=False)]
-        rows = [group.index[:1].repeat(len(result.columns[0])) for group, result in results]
+        rows = [group.rows[:1].repeat(len(result.columns[0])) for group, result in results]
         labels = [column.gather(np.concatenate(rows)) for column in source.labels()]
         return Table([], pl.DataFrame(), source.table.spelling).beside([*labels, *columns])

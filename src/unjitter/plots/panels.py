@@ -38,7 +38,7 @@ class Panels:
     def distribution(self, ax: Axes) -> None:
         if (readings := self._readings()) is not None:
             at = np.linspace(*self._limits(), 500)
-            ax.fill_between(self._place(at), readings.cdf(at), color=READINGS, alpha=0.25, lw=0, label="readings")
+            ax.plot(self._place(at), readings.cdf(at), color=READINGS, lw=1.4, label="readings")
         self.curve(ax, RECOVERED, "true values", f"{100 * self.level:g}% confidence band")
         ax.legend(loc="lower right", fontsize="small", framealpha=0.85, edgecolor="none")
         self.frame_shares(ax, "Distribution")

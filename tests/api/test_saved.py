@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import unjitter as uj
+
+RNG = np.random.default_rng(0)
+X = RNG.choice([1.0, 1.5], 200) + RNG.random(200)
+DAYS = np.datetime64("2024-01-01") + RNG.integers(0, 7, 200)
+TIMES = pd.Series(pd.to_datetime(1_700_000_000 * 10**9 + (1e9 * X).astype(int), utc=True))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fit.json"
+
+
+@pytest.mark.parametrize(
+    ("x", "options"),
+    [
+        (X, {}),
+        (X, {"bounds": (1, None), "method": "npmle"}),
+        (X, {"method": "midpoint"}),
+        (X, {"method": "two-stage"}),
+        (X, {"tilt": "exponential:0.5"}),
+        (X, {"sequence": True}),
+        (DAYS, {"noise": ("-3d", "3d")}),
+        (TIMES.dt.tz_convert("Asia/Tokyo"), {"noise": (0, "1s")}),
+        (TIMES.dt.tz_convert("+05:30"), {"noise": (0, "1s")}),
+    ],
+)
+def test_a_loaded_fit_gives_the_same_estimates(path, x, options):
+    fit = uj.fit(x, **{"noise": (0, 1)} | options)
+    fit.save(path)
+    loaded = uj.load(path)
+    assert_array_equal(loaded.predict(x), fit.estimates)
+    assert str(loaded.distribution.ppf(0.3)) == str(fit.distribution.ppf(0.3))
+    assert "A saved fit" in repr(loaded)
+
+
+def test_open_ends_are_plain_json(path):
+    uj.fit_intervals([-np.inf, 1, 5], [0, 2, np.inf], method="npmle").save(path)
+    assert json.loads(path.read_text())["model"]["distribution"]["high"] == [0, 2, None]
+    assert uj.load(path).distribution.low.tolist() == [-np.inf, 1, 5]
+
+
+def test_the_rows_are_not_saved(path):
+    uj.fit(X, (0, 1)).save(path)
+    assert sum(repr(x) in path.read_text() for x in X.tolist()) < 20
+    for needs_rows in (lambda fit: fit.estimates, lambda fit: fit.mean_interval()):
+        with pytest.raises(uj.InputError, match="saved fit"):
+            needs_rows(uj.load(path))
+
+
+def test_version_1_still_opens():
+    """Never write this file again: it stands for those that users already have."""
+    fit = uj.load(Path(__file__).with_name("fit_version_1.json"))
+    assert fit.predict([1.25, 3.5, 10]) == pytest.approx([0.5, 2.5, 9])
+    assert fit.distribution.cdf(1.5) == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: text.replace('"noise": [0.0', '"noise": [0.1'), "checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
+        (lambda text: "[1, 2]", "not a saved fit"),
+        (lambda text: "{}", "not a saved fit"),
+    ],
+)
+def test_a_bad_file_is_refused(path, change, message):
+    uj.fit(X, (0, 1), method="npmle").save(path)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(uj.InputError, match=message):
+        uj.load(path)
+
+
+def test_a_function_is_not_saved(path):
+    with pytest.raises(uj.InputError, match="named tilts"):
+        uj.fit(X, (0, 1), tilt=np.exp, method="npmle").save(path)
+    assert not path.exists()

@@ -1,0 +1,141 @@
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import unjitter as uj
+
+RNG = np.random.default_rng(0)
+DAYS = RNG.choice([10, 13], 300) + RNG.integers(-7, 8, 300)
+NANOS = RNG.choice([0, 400], 300) + RNG.integers(0, 1000, 300)
+START, MOMENT = np.datetime64("2024-02-20"), np.datetime64("2024-03-31T00:59:59.999999001")
+PARIS = ZoneInfo("Europe/Paris")
+
+
+def denoise(x, noise, **options):
+    return uj.denoise(x, noise, method="npmle", **options)
+
+
+@pytest.mark.parametrize(
+    "noise", [("-7d", "1w"), (timedelta(-7), timedelta(7)), (-pd.Timedelta("7D"), np.timedelta64(168, "h")), (-7, 7)]
+)
+def test_dates_are_whole_steps_and_are_rounded(noise):
+    assert_array_equal(denoise(START + DAYS, noise), START + np.rint(denoise(DAYS, (-7, 7), step=1)).astype(int))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        np.ndarray.tolist,
+        pl.Series,
+        pa.array,
+        lambda dates: pd.Series(dates.astype("M8[ns]")),
+        lambda dates: pd.Series(dates.tolist()),
+        pd.DatetimeIndex,
+    ],
+)
+def test_dates_keep_their_container(make):
+    dates = np.append(START + DAYS, np.datetime64("NaT", "D"))
+    found, expected = denoise(make(dates), ("-7d", "7d")), make(denoise(dates, ("-7d", "7d")))
+    assert type(found) is type(expected)
+    assert found == expected if isinstance(found, list) else found.equals(expected)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda times: times,
+        lambda times: times.view(np.int64),
+        lambda times: pd.Series(times).dt.tz_localize("UTC").dt.tz_convert("Europe/Paris"),
+        lambda times: list(pd.DatetimeIndex(times, tz="UTC").tz_convert("Europe/Paris")),
+        lambda times: pl.Series(times).dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris"),
+        lambda times: pa.array(times, pa.timestamp("ns", "+05:30")),
+        lambda times: pd.Series(times - MOMENT),
+    ],
+)
+def test_no_nanosecond_is_lost(make):
+    given = make(MOMENT + NANOS)
+    noise = (0, 1000) if getattr(given, "dtype", None) is np.dtype(np.int64) else (0, "1us")
+    offsets = np.maximum(np.rint(denoise(NANOS - NANOS.min(), (0, 1000))) + NANOS.min(), NANOS - 999).astype(int)
+    found, expected = denoise(given, noise), make(MOMENT + offsets)
+    assert getattr(found, "dtype", None) == getattr(expected, "dtype", None)
+    assert found.equals(expected) if hasattr(found, "equals") else list(found) == list(expected)
+
+
+def test_coarse_time_stamps_are_not_rounded_to_their_unit():
+    found = uj.denoise(np.array(["2024-01-01T10:00:03"], "M8[s]"), (0, "1s"), method="midpoint")
+    assert found[0] == np.datetime64("2024-01-01T10:00:02.500")
+
+
+def test_zones_come_back():
+    times = [datetime(2024, 7, 1, 12, minute, tzinfo=PARIS) for minute in (1, 2, 3)]
+    fit = uj.fit(times, (0, "1min"), method="midpoint")
+    assert fit.estimates[0].isoformat() == "2024-07-01T12:00:30+02:00"
+    assert fit.distribution.ppf(0.5).isoformat() == "2024-07-01T12:01:30+02:00"
+    assert fit.distribution.cdf(datetime(2024, 7, 1, 10, 1, tzinfo=UTC)) == pytest.approx(1 / 3)
+    assert abs(fit.expected_rmse / np.timedelta64(1, "s") - 60 / np.sqrt(12)) < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["M8[ns]", "i8"])
+def test_ends_a_nanosecond_apart_stay_apart_over_decades(kind):
+    ends = np.array([[0, 1], [1, 2], [1, 2], [5, 5], [3, 9]])
+    low, high = np.concatenate([ends + start for start in (10**17 + 1, 10**18 + 1, 17 * 10**17 + 1)]).T.astype(kind)
+    found = uj.npmle(low, high)
+    assert_allclose(found.mass, np.tile([1, 2, 2], 3) / 15)
+    assert_array_equal(found.low, low.reshape(3, 5)[:, [0, 1, 3]].ravel())
+    assert_allclose(found.cdf_bounds(high[-5]).low, 11 / 15)
+    estimates = uj.fit_intervals(low, high, method="npmle").estimates
+    assert_array_equal(estimates, high.reshape(3, 5)[:, [0, 1, 2, 3, 3]].ravel())
+
+
+def test_estimates_lie_in_their_windows_over_decades():
+    times = MOMENT + NANOS + np.repeat([0, 10**18, -(10**18)], 100)
+    gaps = (times - uj.denoise(times, (0, "1us"), check=False)).astype(int)
+    assert ((gaps >= 0) & (gaps <= 1000)).all()
+
+
+def test_a_missing_date_is_an_open_end():
+    fit = uj.fit_intervals(
+        [date(2024, 1, 1), date(2024, 1, 5), None, date(2024, 1, 9)],
+        [date(2024, 1, 4), None, None, date(2024, 1, 9)],
+        method="npmle",
+    )
+    assert fit.estimates.tolist() == [date(2024, 1, 3), None, None, date(2024, 1, 9)]
+    assert fit.distribution.cdf([date(2024, 1, 1), "2024-01-04"]) == pytest.approx([0, 1 / 3])
+    assert fit.estimate_interval().high.tolist()[1] is None
+
+
+def test_a_distribution_of_dates_gives_dates():
+    fit, plain = uj.fit(START + DAYS, ("-7d", "7d")), uj.fit(DAYS - DAYS.min(), (-7, 7), step=1)
+    start = START + DAYS.min()
+    assert fit.distribution.ppf(0.9) == start + int(plain.distribution.ppf(0.9))
+    assert fit.quantile_interval(0.5).high == start + round(plain.quantile_interval(0.5).high)
+    assert fit.cdf_interval(start + 8) == plain.cdf_interval(8)
+    assert fit.distribution.std() / np.timedelta64(1, "D") == pytest.approx(plain.distribution.std(), abs=1e-4)
+    assert fit.distribution.rvs(3, rng=0).dtype == "M8[D]"
+    assert "from -7 days to 7 days" in repr(fit)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: denoise(MOMENT + NANOS, (0, 8)), "needs a unit"),
+        (lambda: denoise(START + DAYS, (0, "12h")), "12 h is not a whole number of steps of 1 day"),
+        (lambda: denoise(START + DAYS, (-7, 7), bounds=("2024-04-01", None)), "bounds .2024-04-01"),
+        (lambda: denoise(START + DAYS, (-7, 7), bounds=(0, None)), "must be dates"),
+        (lambda: denoise(START + DAYS, (-7, 7), tilt="exponential:1"), "plain numbers"),
+        (lambda: denoise([date(2024, 1, 1), 5], (-7, 7)), "different kinds"),
+        (lambda: denoise([datetime(2024, 1, 1, 1), datetime.now(UTC)], (0, "1s")), "different kinds"),
+        (lambda: denoise(np.array(["9999-01-01T01"], "M8[s]"), (0, "5ns")), "out of range"),
+        (lambda: uj.fit_intervals([START + 1], [START]), "low 2024-02-21 is above high 2024-02-20"),
+        (lambda: uj.fit_intervals([datetime(2024, 1, 1)], [datetime.now(UTC)]), "time zone"),
+    ],
+)
+def test_bad_times_are_named(call, message):
+    with pytest.raises(uj.InputError, match=message):
+        call()
