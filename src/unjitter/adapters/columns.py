@@ -44,7 +44,7 @@ class Column:
 
     def numbers(self, name: str) -> Floats:
         if self.kind in "mM":
-            raise InputError(f"{name} must be plain numbers here, not dates or durations")
+            raise InputError(f"{name} must be plain numbers, not dates or durations")
         return self.values if self.kind == "f" else np.where(self.missing, np.nan, self.values)
 
 
@@ -188,6 +188,8 @@ def _from_objects(array: NDArray[Any], name: str) -> Column:
 
 
 def _plain(item: Any, name: str, row: int | None) -> int | float | np.datetime64 | np.timedelta64 | None:
+    if type(item) is float:
+        return item if item == item else None
     if item is None or type(item).__name__ == "NAType" or item != item:
         return None
     if isinstance(item, np.datetime64 | np.timedelta64):

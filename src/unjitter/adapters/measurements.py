@@ -26,6 +26,10 @@ class Sample:
     shape: tuple[int, ...]
     ends: tuple[Floats, Floats] | None = None
 
+    def check_is_series(self) -> None:
+        if sum(size > 1 for size in self.shape) > 1:
+            raise InputError("a sequence has one dimension, and this array has several")
+
     def restore(self, core: Floats) -> NDArray[Any]:
         """A flat result for each given row, from one for each row that is present."""
         windows = self.rows.windows

@@ -47,7 +47,7 @@ class Scale:
         return numbers - self.origin if self.origin else numbers
 
     def encode_width(self, column: Column, name: str) -> Floats:
-        return column.numbers(name)
+        return column.numbers(f"the values are plain numbers, so {name}")
 
     def decode(self, core: Floats) -> NDArray[Any]:
         return core + self.origin if self.origin else core

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from unjitter.api.result import Fit
 
 
-def extent(fit: "Fit") -> tuple[float, float]:
+def extent(fit: "Fit", with_readings: bool = True) -> tuple[float, float]:
     """The range of the true values and the readings (or the windows' ends), less any that lie far out."""
     distribution = fit.model.distribution
     parts = [distribution.ppf(np.linspace(0.001, 0.999, 999))]
-    if fit.fitted is not None:
+    if fit.fitted is not None and (with_readings or fit.fitted.rows.readings is None):
         rows = fit.fitted.rows
         seen = (rows.windows.low, rows.windows.high) if rows.readings is None else (rows.readings,)
         parts.append(np.concatenate([part[sampled(len(rows), 20_000)] for part in seen]))

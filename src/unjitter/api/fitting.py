@@ -34,9 +34,9 @@ class Fitter:
 
     def fit(self, measurements: Measurements, tests: int = 1) -> Fit:
         """`tests` is the number of fits whose noise is checked together."""
-        if self.sequence and len(measurements.shape) > 1:
-            raise InputError("a sequence has one dimension, and this array has several")
         setting, sample = measurements.prepare()
+        if self.sequence:
+            sample.check_is_series()
         warning = self.doubt(sample, tests)
         model = fit_model(sample.rows, self.method, self.sequence)
         name = self.method if isinstance(self.method, str) else getattr(self.method, "name", repr(self.method))

@@ -103,7 +103,8 @@ class Fit:
 
     def predict(self, x: Any, noise: Any = None) -> Any:
         """Estimates for new readings, which have the fitted noise unless `noise` is given."""
-        return self._predict(x, self.setting.readings(as_column(x, "the readings"), _optional_noise(noise)))
+        ends = None if noise is None else as_noise(noise)
+        return self._predict(x, self.setting.readings(as_column(x, "the readings"), ends))
 
     def predict_intervals(self, low: Any, high: Any) -> Any:
         """Estimates for new rows whose true values lie between `low` and `high`."""
@@ -173,7 +174,7 @@ class Fit:
 
     def flat_estimates(self) -> NDArray[Any]:
         known = "moments" in vars(self)
-        return self.sample.restore(self.moments[0] if known else _estimates(self.model, self.sample.rows))
+        return self.sample.restore(self.moments[0] if known else self.model.estimates(self.sample.rows))
 
     def flat_interval(self, level: float) -> list[NDArray[Any]]:
         return [self.sample.restore(end) for end in row_interval(self.sample.rows, self.model, level)]
@@ -184,14 +185,8 @@ class Fit:
         return like(self.container, values, self.setting.scale.zone)
 
     def _predict(self, data: Any, sample: Sample) -> Any:
-        values = sample.restore(_estimates(self.model, sample.rows) if len(sample.rows) else np.empty(0))
+        if self.sequence:
+            sample.check_is_series()
+        values = sample.restore(self.model.estimates(sample.rows) if len(sample.rows) else np.empty(0))
         zone = self.setting.scale.zone
         return shaped(values, sample.shape) if isinstance(data, list | tuple) and not zone else like(data, values, zone)
-
-
-def _estimates(model: Any, rows: Any) -> Any:
-    return model.estimates(rows) if hasattr(model, "estimates") else model.moments(rows)[0]
-
-
-def _optional_noise(noise: Any) -> Any:
-    return None if noise is None else as_noise(noise)

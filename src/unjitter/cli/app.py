@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -51,6 +52,7 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Imports make many objects and little garbage, so collecting often, or at exit, only costs time.
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed then too
     status = run()
     if status == _INTERRUPTED:
         os._exit(status)  # without waiting for threads; drafts of output files are gone by now

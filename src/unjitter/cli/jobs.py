@@ -148,7 +148,7 @@ class Denoise(Job):
 
 class Distribute(Job):
     def columns(self, fit: Fit) -> list[NDArray[Any]]:
-        at = curves.points(fit, 100, curves.extent(fit))
+        at = curves.points(fit, 100, curves.extent(fit, with_readings=False))
         shares = fit.model.distribution.cdf(at)
         return [fit.setting.scale.decode(at), shares, *(curves.band(fit, at, self.level) or ())]
 

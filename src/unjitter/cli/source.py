@@ -17,7 +17,7 @@ from unjitter.core.arrays import Floats
 from unjitter.core.errors import InputError, refuse_rows
 from unjitter.core.windows import Closed
 
-_OPEN_BOUNDS = ("none", "na", "", "inf", "+inf", "-inf")
+_OPEN_BOUNDS = ("none", "na", "")
 
 
 @dataclass
@@ -32,7 +32,10 @@ class Source:
     @classmethod
     def read(cls, options: Options) -> Self:
         wanted = options.between[0] if options.between else str(options.column)
-        return cls(options, read_table(options.file, wanted, options.sheet))
+        table = read_table(options.file, wanted, options.sheet)
+        if options.decimal and pl.String not in table.frame.dtypes:
+            raise InputError("--decimal is for numbers that are written as text")
+        return cls(options, table)
 
     def values(self) -> list[Column]:
         """The readings, or the two ends."""

@@ -66,7 +66,7 @@ def _draw_groups(figure: Figure, fits: Sequence[tuple[str, "Fit"]], name: str, l
     drawn = [fits[i] for i in np.arange(len(fits))[curves.sampled(len(fits), _MOST_CURVES)]]
     first = drawn[0][1].setting.scale
     shifts = [float(fit.setting.scale.origin - first.origin) for _, fit in drawn]
-    ends = np.array([curves.extent(fit) for _, fit in drawn]) + np.array(shifts)[:, None]
+    ends = np.array([curves.extent(fit, with_readings=False) for _, fit in drawn]) + np.array(shifts)[:, None]
     low, high = float(ends.min()), float(ends.max())
     shared, few = Panels(drawn[0][1], Ruler.of(first, (low, high), name), (low, high), level), len(fits) <= len(GROUPS)
     lines = [
@@ -89,12 +89,12 @@ def _spreads(ax: Axes, fits: Sequence[tuple[str, "Fit"]], ruler: Ruler, limits: 
     shares, few = [0.1, 0.25, 0.5, 0.75, 0.9], len(fits) <= len(GROUPS)
     places = np.array([ruler.place(fit.model.distribution.ppf(shares), fit.setting.scale) for _, fit in fits])
     order = np.arange(len(fits)) if few else np.argsort(places[:, 2])
-    places, lines, colours = places[order], np.arange(len(fits)), GROUPS[: len(fits)] if few else RECOVERED
+    places, lines, colours = places[order], np.arange(len(fits)), list(GROUPS[: len(fits)]) if few else RECOVERED
     # A quantile in an open tail runs off the edge.
     ends = np.where(np.isnan(places), np.repeat(limits, (2, 3)), places)
     thickness = float(np.clip(100 / len(fits), 0.3, 7))
-    ax.hlines(lines, ends[:, 0], ends[:, 4], color=colours, lw=thickness / 4, alpha=0.6)
-    ax.hlines(lines, ends[:, 1], ends[:, 3], color=colours, lw=thickness, alpha=0.6)
+    ax.hlines(lines, ends[:, 0], ends[:, 4], colors=colours, lw=thickness / 4, alpha=0.6)
+    ax.hlines(lines, ends[:, 1], ends[:, 3], colors=colours, lw=thickness, alpha=0.6)
     ax.scatter(places[:, 2], lines, s=(1 + thickness) ** 2, color=colours if few else "black", lw=0, zorder=3)
     if len(fits) <= _MOST_NAMES:
         ax.set_yticks(lines, [plain(fits[i][0], 24) for i in order])

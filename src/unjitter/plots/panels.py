@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_DOTS = 3000
 _MOST_WINDOWS = 120
+_MOST_WIDTHS = 10
 _MOST_MOMENTS = 600
 
 
@@ -40,7 +41,7 @@ class Panels:
             at = np.linspace(*self._limits(), 500)
             ax.plot(self._place(at), readings.cdf(at), color=READINGS, lw=1.4, label="readings")
         self.curve(ax, RECOVERED, "true values", f"{100 * self.level:g}% confidence band")
-        ax.legend(loc="lower right", fontsize="small", framealpha=0.85, edgecolor="none")
+        ax.legend(loc="lower right", fontsize="small", frameon=False)
         self.frame_shares(ax, "Distribution")
 
     def curve(self, ax: Axes, colour: str, label: str, band_label: str | None = None, banded: bool = True) -> Any:
@@ -64,16 +65,20 @@ class Panels:
         shares, peak = np.nan_to_num(np.diff(self.fit.model.distribution.cdf(edges))), np.inf
         if readings is not None:
             seen = np.diff(readings.cdf(edges))
-            ax.stairs(seen, self._place(edges), fill=True, color=READINGS, alpha=0.45, label="readings")
+            ax.stairs(seen, self._place(edges), fill=True, color=READINGS, alpha=0.35, label="readings")
+            ax.stairs(seen, self._place(edges), color=READINGS, lw=0.8, zorder=2)
             peak = seen.max()
         ax.stairs(shares, self._place(edges), fill=True, color=RECOVERED, alpha=0.6, label="true values")
         ax.set(xlim=self._place(self._limits()), ylabel="share of rows")
         if shares.max() > 6 * peak > 0:  # else the readings would be a flat line at the foot of a spike
             ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
-            ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1) if tick < 1.1 * shares.max()]
+            ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if tick < 1.1 * shares.max()]
             ax.set(ylabel="share of rows (square-root scale)", yticks=ticks)
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        ax.legend(fontsize="small", frameon=False)
+        cells = self.fit.model.distribution
+        tail = cells.mass[np.isinf(cells.high - cells.low)].sum()
+        note = f"{tail:.0%} in an open tail, not drawn" if tail >= 0.005 else None
+        ax.legend(title=note, fontsize="small", title_fontsize="small", frameon=False)
         self.ruler.mark(ax.xaxis)
         finish(ax, "True values" if readings is None else "Readings and true values")
 
@@ -84,7 +89,11 @@ class Panels:
         chosen = curves.sampled(len(rows), _MOST_DOTS)
         x, estimates = rows.readings[chosen], self.fit.moments[0][chosen]
         low, high = (end[chosen] for end in (rows.windows.low, rows.windows.high))
-        order, seen = np.argsort(x), (x >= self.extent[0]) & (x <= self.extent[1])
+        # Over a longer range the windows would be too thin to see.
+        longest = _MOST_WIDTHS * float(np.median(high - low))
+        close_up = 0 < longest < min(self.extent[1] - self.extent[0], np.ptp(x)) and len(x) > 20 * _MOST_WIDTHS
+        first, last = _fullest(x, longest) if close_up else self.extent
+        order, seen = np.argsort(x), (x >= first) & (x <= last)
         if rows.width:
             ax.fill_between(*(self._place(part[order]) for part in (x, low, high)), color=WINDOWS, lw=0, label="window")
             middle = self._place((low + high)[order] / 2)
@@ -98,7 +107,7 @@ class Panels:
         ax.legend(loc="upper left", fontsize="small", frameon=False, markerscale=5 / size)
         self.ruler.mark(ax.xaxis, "reading of")
         self.ruler.mark(ax.yaxis, "true")
-        finish(ax, "Each row's estimate")
+        finish(ax, "Each row's estimate" + (" (close-up)" if close_up else ""))
 
     def sequence(self, ax: Axes) -> None:
         if not self.fit.sequence:
@@ -143,17 +152,40 @@ class Panels:
 
     def _bins(self) -> Floats:
         rows = 2000 if self.fit.fitted is None else len(self.fit.fitted.rows)
-        (low, high), step = self._limits(), self.fit.setting.step
-        width = (high - low) / np.clip(2 * np.sqrt(rows), 20, 120)
-        if step is not None:  # else some bins would hold one step more than others
-            low, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
-        return low + width * np.arange(np.ceil((high - low) / width) + 1)  # type: ignore[no-any-return]
+        low, high = self._limits()
+        width = (high - low) / np.clip(2 * np.sqrt(rows), 30, 120)
+        if (step := self.fit.setting.step) is not None:  # else some bins would hold one step more than others
+            start, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
+        else:  # round widths do the same for values that were kept to a few digits
+            width = _round_width(max(width, self._finest_gap()))
+            start = (np.floor(low / width) + 1e-6) * width
+        return start + width * np.arange(np.ceil((high - start) / width) + 1)  # type: ignore[no-any-return]
+
+    def _finest_gap(self) -> float:
+        """The least distance between two high ends, if there are enough of them for that to be the recording step."""
+        if self.fit.fitted is None:
+            return 0.0
+        ends = self.fit.fitted.rows.windows.high[:5000]
+        ends = np.unique(ends[(ends >= self.extent[0]) & (ends <= self.extent[1])])
+        return float(np.diff(ends).min()) if len(ends) >= 10 else 0.0
 
     def _limits(self) -> tuple[float, float]:
         return _padded(*self.extent)
 
     def _place(self, core: Any) -> Any:
         return self.ruler.place(core, self.fit.setting.scale)
+
+
+def _round_width(width: float) -> float:
+    power = 10 ** float(np.floor(np.log10(width)))
+    return next(k * power for k in (1, 2, 5, 10) if k * power >= 0.8 * width)
+
+
+def _fullest(values: Floats, length: float) -> tuple[float, float]:
+    """The stretch of this length that holds most of the values."""
+    values = np.sort(values)
+    start = values[(np.searchsorted(values, values + length) - np.arange(len(values))).argmax()]
+    return start, start + length
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

@@ -51,7 +51,7 @@ class Ruler:
             axis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))  # type: ignore[no-untyped-call]
             axis.update_units(np.datetime64(0, "D"))  # type: ignore[no-untyped-call]
         else:
-            axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
 
 
 def _unit(nanoseconds: float) -> str:
