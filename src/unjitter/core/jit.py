@@ -12,6 +12,10 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# An explicit False stops a callee from inheriting its caller's fastmath.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
 
 def kernel(function: Function) -> Function:
     """Compile a loop over arrays, keeping the order of its arithmetic."""
@@ -20,12 +24,21 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile a loop whose sums may be reordered, so that it can use vector instructions. Infinities stay valid."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=_REORDER)
 
 
-def _compile(function: Function, fastmath: set[str] | bool = False) -> Function:
-    # An explicit False stops a callee from inheriting its caller's fastmath.
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": fastmath}
+def bare_kernel(function: Function) -> Function:
+    """Compile a loop that makes no array. It then counts no references, which is most of the cost of a short call."""
+    return _compile(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that makes no array and that only kernels call, sparing its wrapper. Sums may be reordered."""
+    return cast(Function, numba.njit(**_OPTIONS | {"fastmath": _REORDER}, _nrt=False, no_cpython_wrapper=True)(function))
+
+
+def _compile(function: Function, **changes: Any) -> Function:
+    options = _OPTIONS | changes
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder for the cache is writable

@@ -25,6 +25,19 @@ class Tally(NamedTuple):
     copies: float
     readings: Floats | None
 
+    def take(self, index: Bools | slice) -> "Tally":
+        readings = None if self.readings is None else self.readings[index]
+        return Tally(self.low[index], self.high[index], self.counts[index], self.copies, readings)
+
+    @property
+    def step(self) -> float:
+        """The step in which the readings, or else the finite ends, were recorded: 0 for none, inf if all are equal."""
+        if self.readings is not None:
+            return _recording_step(self.readings)
+        stride = 1 + len(self.low) // 50_000
+        ends = np.unique(np.concatenate((self.low[::stride], self.high[::stride])))
+        return _recording_step(ends[np.isfinite(ends)])
+
 
 def tally(windows: Windows, readings: Floats | None) -> Tally:
     """Give `readings` only if the windows ascend with them."""
@@ -87,3 +100,18 @@ def _shared_ends(low: Floats, high: Floats, counts: Floats) -> float:
     meets = lows[np.searchsorted(lows, high).clip(max=len(lows) - 1)] == high
     meets |= highs[np.searchsorted(highs, low).clip(max=len(highs) - 1)] == low
     return float(counts[meets].sum() / counts.sum())
+
+
+def _recording_step(values: Floats) -> float:
+    """The smallest gap between ascending values, if the other gaps are whole numbers of it."""
+    middle = values[max(len(values) // 2 - 2048, 0) :][:4096]
+    gaps = np.diff(middle)
+    gaps = gaps[gaps > 8 * np.spacing(np.abs(middle[1:]) + gaps.max(initial=0))]
+    if not len(gaps):
+        return np.inf
+    step = gaps.min()
+    near = gaps[gaps < 100 * step] / step
+    whole = np.rint(near)
+    if len(near) <= len(gaps) / 2 or np.abs(near - whole).max() > 0.01:
+        return 0.0
+    return float(step * near.sum() / whole.sum())

@@ -31,13 +31,12 @@ class Readings:
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
         shares, independent = tally.counts / total, min(total / tally.copies, len(rows.counted))
-        step = _recording_step(values)
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
             values = values[np.searchsorted(np.cumsum(shares), drawn).clip(max=len(values) - 1)]
             shares = np.full(_MOST_READINGS, 1 / _MOST_READINGS)
             independent = 1 / (1 / independent + 1 / _MOST_READINGS)
-        return cls(values - values[len(values) // 2], shares, independent, step, total >= 2 * len(tally.counts))
+        return cls(values - values[len(values) // 2], shares, independent, tally.step, total >= 2 * len(tally.counts))
 
     @property
     def span(self) -> float:
@@ -78,14 +77,3 @@ class Readings:
         root = np.sqrt(self.rows)
         scaled = max(unevenness * (root + 0.155 + 0.24 / root), 1.0)
         return float(2 * (4 * scaled**2 - 1) * np.exp(-2 * scaled**2))
-
-
-def _recording_step(values: Floats) -> float:
-    """The smallest gap between distinct readings, if every gap is a whole number of it; otherwise 0."""
-    gaps = np.diff(values[max(len(values) // 2 - 2048, 0) :][:4096])
-    gaps = gaps[gaps > 4 * np.spacing(np.abs(values[len(values) // 2]))]
-    if not len(gaps):
-        return np.inf
-    step = gaps.min()
-    near = gaps[gaps < 100 * step] / step
-    return float(step) if np.abs(near - np.rint(near)).max() < 0.01 and len(near) > len(gaps) / 2 else 0.0

@@ -10,12 +10,15 @@ from unjitter.core.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Bayes' rule against a distribution. A method that estimates rows in another way overrides the two methods.
+    """Bayes' rule against a distribution. A method that estimates rows in another way overrides its methods.
 
     Results have one entry for each row that is present.
     """
 
     distribution: Distribution
+
+    def estimates(self, rows: Rows) -> Floats:
+        return self.moments(rows)[0]
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each row's estimate, and the squared error that it should have."""

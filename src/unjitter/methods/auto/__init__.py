@@ -1,9 +1,92 @@
-"""The default method."""
+"""The default method: Bayes' rule against the posterior mean of a mixture of spikes and bumps of any widths."""
 
-from unjitter.core.mle import maximum_likelihood
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from unjitter.core.arrays import Floats, Ints
+from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
+from unjitter.core.tally import Tally
+from unjitter.methods.auto.histograms import Histogram, as_distribution, as_prior
+from unjitter.methods.auto.learn import learn
 from unjitter.methods.model import Model
 
+# Rows this many times their usual range from the rest are fitted apart, so that they change nothing else.
+_FAR = 100.0
+_MOST_PARTS = 32
 
-def fit_auto(rows: Rows) -> Model:
-    return Model(maximum_likelihood(rows.counted.windows))
+
+@dataclass(frozen=True, eq=False)
+class AutoModel(Model):
+    """Rows are estimated against `prior`, of which only local ratios matter.
+
+    `distribution` is the mean of the fitted rows' posteriors, which is closer to their true values; estimating against
+    it would count each row twice. `doubt` is how far a spike may be from where it was put, as a share of a window.
+    """
+
+    prior: Distribution
+    doubt: float
+
+    def moments(self, rows: Rows) -> tuple[Floats, Floats]:
+        return Model(self.prior).moments(rows)
+
+    def quantiles(self, rows: Rows, levels: Floats) -> Floats:
+        # An interval that ends inside a spike holds all of its rows or none, so it reaches a little further.
+        low, high = rows.windows.low, rows.windows.high
+        further = np.nan_to_num(high - low, posinf=0) * self.doubt * np.sign(levels - 0.5)[:, None]
+        return np.clip(Model(self.prior).quantiles(rows, levels) + further, low, high)
+
+
+def fit_auto(rows: Rows) -> AutoModel:
+    tally = rows.tally
+    if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
+        tally = tally.take(informative) if informative.any() else tally
+    reach = tally.high if tally.readings is not None else np.maximum.accumulate(tally.high)
+    gaps = tally.low[1:] - reach[:-1]
+    starts = _far_gaps(tally, gaps) + 1
+    limits = [-np.inf, *(tally.low[starts] - gaps[starts - 1] / 2), np.inf]
+    parts = [
+        _fit_part(tally.take(slice(*part)), rows, within)
+        for part, within in zip(pairwise([0, *starts, len(reach)]), pairwise(limits), strict=True)
+    ]
+    priors, places = zip(*parts, strict=True)
+    return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), _doubt(tally, rows))
+
+
+def _doubt(tally: Tally, rows: Rows) -> float:
+    if rows.step is not None:
+        return 0.0
+    rounding = tally.step / rows.width / 2 if rows.width and tally.step < rows.width / 2 else 0.0
+    return float(0.25 / np.sqrt(tally.counts.sum() / tally.copies + 100) + rounding)
+
+
+def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
+    if not (gaps > 0).any():
+        return np.empty(0, int)
+    stride = 1 + len(gaps) // 4096
+    with np.errstate(invalid="ignore"):
+        widths, steps = (tally.high - tally.low)[::stride], np.diff(tally.low[::stride])
+    usual = [
+        np.quantile(part, 0.5, method="lower") if len(part) else 0.0
+        for part in (widths[np.isfinite(widths)], steps[np.isfinite(steps)])
+    ]
+    usual_range = usual[0] + (usual[1] * len(steps) if len(steps) > 2 else 0)
+    far = np.flatnonzero(gaps > _FAR * usual_range)
+    return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_PARTS - 1]])
+
+
+def _fit_part(tally: Tally, rows: Rows, limits: tuple[float, float]) -> tuple[Histogram, Histogram]:
+    middle = len(tally.low) // 2
+    if _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
+        return learn(tally, rows, limits)
+    # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
+    knots = np.maximum.accumulate(np.column_stack((tally.low, tally.high)).ravel())
+    mass = np.column_stack((tally.counts * (tally.low < tally.high), np.zeros(len(tally.low)))).ravel()[:-1]
+    return Histogram(knots[:1], mass[:0]), Histogram(knots, mass)
+
+
+def _overlap(tally: Tally) -> bool:
+    widths = np.nan_to_num(tally.high - tally.low, posinf=0)
+    return bool((tally.high[:-1] > tally.low[1:] + 1e-3 * np.minimum(widths[:-1], widths[1:])).any())

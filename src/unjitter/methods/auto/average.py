@@ -1,0 +1,68 @@
+"""From drawn mixtures to masses on cells: the posterior mean, and the mean of the rows' own posteriors."""
+
+import numpy as np
+
+from unjitter.core.arrays import Floats
+from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
+from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.lattice import Lattice
+from unjitter.methods.auto.sampling import mass_in_windows
+from unjitter.methods.auto.shapes import SHAPES
+
+# The rows' worth of mass that is kept for a value unlike any seen.
+_UNSEEN = 0.05
+_MARGINS = np.array([0.25, 0.5, 1, 2, 4, np.inf])
+
+
+def cut_into_cells(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
+    """Knots at the windows' ends. The likelihood cannot place mass between them, so draws there are only noise."""
+    ends = np.concatenate((pieces[0].ravel(), pieces[1].ravel()))
+    ends = ends[np.isfinite(ends)]
+    knots = [ends, ends.min() - _MARGINS, ends.max() + _MARGINS]
+    if lattice is not None:
+        knots.append(lattice.blurred_points)
+    ordered = np.unique(np.clip(np.concatenate(knots), frame.lowest, frame.highest))
+    return ordered[np.append(True, np.diff(ordered) > 1e-8)]
+
+
+def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
+    """The mass in each cell, in rows."""
+    rounded = draws[:, 0] >= len(SHAPES)
+    mass = _mass_in_cells(draws[~rounded], knots, frame, None)
+    if lattice is not None and rounded.any():
+        coarse = np.concatenate((knots[knots < lattice.first], lattice.blurred_points, knots[knots > lattice.last]))
+        coarse = np.clip(coarse, frame.lowest, frame.highest)
+        upto = np.append(0, np.cumsum(_mass_in_cells(draws[rounded], coarse, frame, lattice)))
+        mass += np.diff(np.interp(knots.clip(-1e300, 1e300), coarse.clip(-1e300, 1e300), upto))
+    widths = np.diff(knots)
+    return np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * unseen_density(knots, frame)
+
+
+def unseen_density(knots: Floats, frame: Frame) -> Floats:
+    """The prior's own density across each cell; across an open one, that at its finite end."""
+    heights = np.hypot(frame.spread, knots)
+    heights[0], heights[-1] = (
+        heights[at] if np.isfinite(heights[at]) else heights[by] for at, by in ((0, 1), (-1, -2))
+    )
+    return _UNSEEN * frame.spread / np.pi / heights[:-1] / heights[1:]  # type: ignore[no-any-return]
+
+
+def _mass_in_cells(components: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
+    unused = knots[1:]
+    cells = Bins(knots[:-1], knots[1:], unused, unused)
+    return mass_in_windows(gather(cells, tilted_pieces(cells, None), frame, lattice), components)[: len(unused)]
+
+
+def mean_posterior(mass: Floats, knots: Floats, pieces: Pieces, counts: Floats) -> Floats:
+    """One EM step: where these rows' true values lie."""
+    low, high, factor = pieces
+    first, stop = (np.searchsorted(knots, ends.ravel(), "right").astype(np.uint32) - 1 for ends in (low, high))
+    first = np.minimum(first, len(mass) - 1)
+    ranges = Ranges(first, np.maximum(stop, first + 1), UNIT_WEIGHTS, len(mass))
+    covered = ranges.covered(mass).reshape(factor.shape)
+    held = factor * np.maximum(covered, 1e-300)
+    pull = ranges._replace(weights=(held * (counts / held.sum(axis=0))).ravel()).gradient(mass)
+    # What the running sum leaves in cells that no window covers is rounding error.
+    return np.where(pull > 1e-12 * pull.max(), mass * pull, 0)

@@ -1,0 +1,109 @@
+"""The rows in the method's own coordinates: about their centre, in units of a typical window."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from unjitter.core.arrays import Floats
+from unjitter.core.rows import Rows
+from unjitter.core.tally import Tally
+
+# Summaries of the rows need no more of them than this.
+_SUMMARY_ROWS = 4096
+# Ends recorded in finer steps than this are as good as continuous.
+_FINE_STEP = 1 / 300
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Distinct windows, ascending, with counts of independent rows.
+
+    A value `v` here is `origin + unit * v` to the user. `quantiles` are 65 even ones of the windows' middles (the
+    finite end of an open one). `log_q` is the tilt's weight of a true value.
+    """
+
+    low: Floats
+    high: Floats
+    counts: Floats
+    total: float
+    origin: float
+    unit: float
+    quantiles: Floats
+    step: float
+    lowest: float
+    highest: float
+    log_q: Callable[[Floats], Floats] | None
+
+    @classmethod
+    def of(cls, tally: Tally, rows: Rows) -> Self:
+        counts = tally.counts if tally.copies == 1 else tally.counts / tally.copies
+        picked, shares = thin(counts, _SUMMARY_ROWS)
+        low, high = tally.low[picked], tally.high[picked]
+        low, high = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
+        middles = low + (high - low) / 2
+        quantiles = _quantiles(middles, shares, 65)
+        origin, unit = quantiles[32], _unit(low, high, shares, quantiles) / _steepness(rows, low, high)
+        tilt = rows.tilt
+        frame = cls(
+            (tally.low - origin) / unit,
+            (tally.high - origin) / unit,
+            counts,
+            float(counts.sum()),
+            origin,
+            unit,
+            (quantiles - origin) / unit,
+            step if _FINE_STEP < (step := (rows.step or tally.step) / unit) < np.inf else 0.0,
+            (rows.bounds[0] - (rows.step or 0) / 2 - origin) / unit,
+            (rows.bounds[1] + (rows.step or 0) / 2 - origin) / unit,
+            None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
+        )
+        return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
+
+    @property
+    def spread(self) -> float:
+        return float(max(self.quantiles[58] - self.quantiles[6], 0.5) / 2)
+
+    def _tiling(self, width: float) -> Self:
+        """Rounded readings whose windows do not tile cover some places more often, which would pass for spikes."""
+        excess = (width - self.step * max(round(width / self.step), 1)) / 2
+        if abs(excess) < 1e-3 * self.step or self.step > width:
+            return self
+        low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
+        high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
+        return replace(self, low=low, high=high)
+
+
+def thin(counts: Floats, most: int) -> tuple[slice, Floats]:
+    """Every so many of the rows, each standing for its neighbours."""
+    stride = 1 + (len(counts) - 1) // most
+    if stride == 1:
+        return slice(None), counts
+    picked = slice(stride // 2, None, stride)
+    return picked, np.add.reduceat(counts, np.arange(0, len(counts) - stride // 2, stride))
+
+
+def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
+    """Interpolated, so that rounding error in the input moves them only by as much."""
+    order = np.argsort(values, kind="stable")
+    passed = np.cumsum(weights[order]) - weights[order] / 2
+    return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])
+
+
+def _unit(low: Floats, high: Floats, shares: Floats, quantiles: Floats) -> float:
+    """The median width, or the range of the middles if that is all there is."""
+    wide = low < high
+    if not wide.any():
+        return float((quantiles[56] - quantiles[8]) / 4 or np.ptp(quantiles) or 1.0)
+    widths = (high - low)[wide]
+    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, shares[wide], 3)[1]
+    return float(unit)
+
+
+def _steepness(rows: Rows, low: Floats, high: Floats) -> float:
+    """A steep tilt leaves only part of each window likely."""
+    if rows.tilt is None:
+        return 1.0
+    across = rows.tilt.log_q(np.linspace(low, high, 5).ravel()).reshape(5, -1)
+    return max(round(float(np.median(np.ptp(across, axis=0))) / 4.321), 1)

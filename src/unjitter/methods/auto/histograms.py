@@ -1,0 +1,89 @@
+"""Joining what was learned from each group of rows into distributions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.core.arrays import Floats
+from unjitter.core.distribution import Distribution
+from unjitter.core.rows import Rows
+from unjitter.core.tally import Tally
+
+
+class Histogram(NamedTuple):
+    """Masses, in the rows' weight, between ascending knots."""
+
+    knots: Floats
+    mass: Floats
+
+
+def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
+    low, high, mass = _cells(parts, step)
+    # Rounding can shut a cell. As an atom it could be claimed by a window that only touches it.
+    kept = (low < high) & (mass > 0)
+    return Distribution(low[kept], high[kept], mass[kept] / mass[kept].sum(), step)
+
+
+def as_distribution(parts: Sequence[Histogram], rows: Rows, tally: Tally) -> Distribution:
+    """Adds the exact rows as atoms, and claims nothing of a tail past the last finite end."""
+    low, high, mass = _open_tails(*_cells(parts, rows.step), tally)
+    if (exact := tally.low == tally.high).any():
+        low, high, mass = _with_atoms(low, high, mass, tally.low[exact], tally.counts[exact])
+    kept = mass > 0
+    return Distribution(low[kept], high[kept], mass[kept] / mass[kept].sum(), rows.step)
+
+
+def _cells(parts: Sequence[Histogram], step: float | None) -> tuple[Floats, Floats, Floats]:
+    if step is not None:
+        parts = [_on_steps(part, step) for part in parts]
+    low, high, mass = zip(*((part.knots[:-1], part.knots[1:], part.mass) for part in parts), strict=True)
+    return np.concatenate(low), np.concatenate(high), np.concatenate(mass)
+
+
+def _on_steps(part: Histogram, step: float) -> Histogram:
+    """Move the knots to halfway between steps. A cell that vanishes gives its mass to the step that held it."""
+    if not len(part.mass):
+        return part
+    steps = part.knots / step
+    finite = steps.clip(-1e300, 1e300)
+    middles = (finite[:-1] + finite[1:]) / 2
+    vanishing = middles[np.diff(np.floor(steps)) == 0]
+    knots = np.unique(np.concatenate((np.floor(steps), np.rint(vanishing) - 1, np.rint(vanishing)))) + 0.5
+    cell = np.clip(np.searchsorted(knots, middles) - 1, 0, len(knots) - 2)
+    return Histogram(knots * step, np.bincount(cell, part.mass, len(knots) - 1))
+
+
+def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[Floats, Floats, Floats]:
+    """One open cell for all that lies past the finite ends, on each side where a row is open; else nothing there."""
+    if tally.low[0] > -np.inf and tally.high.max() < np.inf:
+        least, most = tally.low[0], tally.high.max()
+        return low.clip(least, most), high.clip(least, most), mass
+    ends = np.concatenate((tally.low, tally.high))
+    if not len(ends := ends[np.isfinite(ends)]):
+        return low, high, mass
+    least, most = ends.min(), ends.max()
+    middles = low / 2 + high / 2
+    below, above = (middles < least) & (tally.low[0] == -np.inf), (middles > most) & (tally.high.max() == np.inf)
+    inside = ~(below | above)
+    return (
+        np.concatenate(([-np.inf], low[inside].clip(least, most), [most])),
+        np.concatenate(([least], high[inside].clip(least, most), [np.inf])),
+        np.concatenate(([mass[below].sum()], mass[inside], [mass[above].sum()])),
+    )
+
+
+def _with_atoms(
+    low: Floats, high: Floats, mass: Floats, atoms: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Cut the cells at the atoms, and put all in order."""
+    low, high, mass = low[mass > 0], high[mass > 0], mass[mass > 0]
+    cell = np.searchsorted(low, atoms) - 1
+    cuts = (cell >= 0) & (atoms < np.append(high, -np.inf)[cell])
+    starts = np.insert(low, cell[cuts] + 1, atoms[cuts])
+    ends = np.insert(high, cell[cuts], atoms[cuts])
+    whole = np.insert(np.arange(len(low)), cell[cuts], cell[cuts])
+    with np.errstate(invalid="ignore"):
+        shares = np.nan_to_num((ends - starts) / (high - low)[whole], nan=1.0)
+    at = np.searchsorted(starts, atoms)
+    return np.insert(starts, at, atoms), np.insert(ends, at, atoms), np.insert(mass[whole] * shares, at, weights)

@@ -1,0 +1,108 @@
+"""Drawing mixtures from their posterior: the prior, the budget, and the choice between starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unjitter.core.arrays import Floats
+from unjitter.core.distribution import Distribution
+from unjitter.core.threads import in_threads
+from unjitter.methods.auto import chain
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.chain import Evidence, Prior, State
+from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.shapes import SHAPE_COUNTS
+from unjitter.methods.auto.starts import birth_places, rounded_start, smooth_start, spiky_start
+
+# The prior: no bump is narrower than this many units, and no component lighter than this many rows.
+_NARROWEST, _LIGHTEST = 0.05, 1.5
+# About what the prior charges for a component, and how far behind a start may be and still go on, in log-likelihood.
+_PRICE, _CLOSE = 4.0, 10.0
+# The share of the work that each start gets before they are compared.
+_TRIAL = 0.15
+_MIXTURES_KEPT = 120
+# One call of the kernel does no more than this, a fraction of a second's work, so that Ctrl-C is heard.
+_WORK_PER_CALL = 2e8
+_WORTH_A_THREAD = 5e6
+_NO_DRAWS = np.empty((0, 4))
+
+
+@dataclass(frozen=True)
+class Sampler:
+    evidence: Evidence
+    prior: Prior
+    places: Floats
+
+    def advance(self, mixture: Floats, work: float, seed: int, keep: int = 0) -> tuple[Floats, Floats]:
+        """The mixture after so much work, and the components of about `keep` on the way, their masses averaged."""
+        calls, kept, mixtures = 1 + int(work / _WORK_PER_CALL), [], 0
+        for call in range(calls):
+            state, key = self._state(mixture), (seed << 48) + (call << 32)
+            draws = np.empty((-(-keep // calls) * (len(mixture) + 2), 4))
+            count, lines, drawn = chain.run(
+                self.evidence, self.prior, self.places, state, len(mixture), key, work / calls, draws
+            )
+            mixture, mixtures = state.mixture[:count], mixtures + drawn
+            kept.append(draws[:lines])
+        return mixture, np.concatenate(kept) / [1, max(mixtures, 1), 1, 1]
+
+    def score(self, mixture: Floats) -> float:
+        """The log-likelihood, less about what the prior charges for each component."""
+        fit = (self.evidence.counts * np.log(np.maximum(mass_in_windows(self.evidence, mixture), chain.FLOOR))).sum()
+        return float(fit - mixture[:, 1].sum() - _PRICE * len(mixture))
+
+    def _state(self, mixture: Floats) -> State:
+        rounded = SHAPE_COUNTS * (0.5 if self.evidence.rounding else 0.0)
+        rounded[0] = 0  # a rounded spike is a spike
+        kinds = np.concatenate((SHAPE_COUNTS, rounded, [SHAPE_COUNTS.sum() + rounded.sum()]))
+        kinds += np.bincount(mixture[:, 0].astype(int), minlength=len(kinds))
+        windows = len(self.evidence.counts) + 1
+        room = np.concatenate((mixture, np.zeros((100 + len(mixture), 4))))
+        room[:, 1] = np.maximum(room[:, 1], _LIGHTEST)
+        return State(room, kinds, np.full(windows, chain.FLOOR), np.empty(windows))
+
+
+def mass_in_windows(evidence: Evidence, components: Floats) -> Floats:
+    covered = np.zeros(len(evidence.counts) + 1)
+    state = State(components, covered, covered, covered)
+    chain.run(evidence, Prior(1.0, 1.0, 1.0, 1.0, 1.0), covered, state, len(components), 0, 0.0, _NO_DRAWS)
+    return covered[:-1]
+
+
+def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribution | None) -> Floats:
+    """The components of many mixtures, with masses that add up to the posterior mean.
+
+    A chain crosses slowly between a smooth fit and one of many spikes, or a rounded one. So it starts from each, and
+    goes on from those that then fit about best.
+    """
+    smooth = smooth_start(bins, frame)
+    sampler = Sampler(evidence, _prior(frame, smooth), birth_places(frame, rough))
+    work = _budget(evidence, frame, len(smooth))
+    starts = [rounded_start(smooth) if evidence.rounding else smooth]
+    if rough is not None:
+        starts.append(spiky_start(rough, frame, smooth))
+    chains, in_parallel = range(len(starts)), work > _WORTH_A_THREAD
+    tried = in_threads(lambda k: sampler.advance(starts[k], _TRIAL * work, k)[0], chains, in_parallel)
+    scores = [sampler.score(mixture) for mixture in tried] if len(tried) > 1 else [0.0]
+    share = (1 / len(chains) - _TRIAL) * work
+    keep = int(np.clip(3e7 / len(evidence.counts), 4, _MIXTURES_KEPT)) // len(chains)
+
+    def draw(k: int) -> Floats:
+        start = tried[k if scores[k] > max(scores) - _CLOSE else np.argmax(scores)]
+        settled, _ = sampler.advance(start, 0.15 * share, 2 + k)
+        return sampler.advance(settled, 0.85 * share, 4 + k, keep)[1]
+
+    return np.concatenate(in_threads(draw, chains, in_parallel)) / [1, len(chains), 1, 1]
+
+
+def _prior(frame: Frame, start: Floats) -> Prior:
+    widest = max(2 * frame.spread, 1.5 * start[:, 3].max(), np.ptp(frame.quantiles) / 4)
+    masses, scales = np.log(max(frame.total, 4) / _LIGHTEST), np.log(widest / _NARROWEST)
+    return Prior(frame.spread, _LIGHTEST, masses, _NARROWEST, scales)
+
+
+def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
+    """Work, in windows touched. It follows the rows and never the clock, so that results repeat."""
+    windows = len(evidence.counts)
+    by_rows = min(6e4 * frame.total**0.75, 8e7) * np.clip(windows / 1500, 1, 2)
+    return float(max(by_rows, 3e5, 50 * windows + 100 * chain.OVERHEAD * components) * np.sqrt(evidence.pieces))
