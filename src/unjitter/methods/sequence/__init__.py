@@ -31,6 +31,7 @@ _STRETCHES, _STRETCH, _PERIODS_IN_A_STRETCH = 8, 2048, 16
 _LEAST_GAIN = 4.0
 # A forecaster with less weight is not worth its time, but for the two that catch what all others miss.
 _LEAST_WEIGHT = 0.02
+_PRIOR_COUNTS = np.full(5,.1)
 
 
 def fit_sequence(rows: Rows) -> Model:
@@ -48,19 +49,18 @@ def fit_sequence(rows: Rows) -> Model:
     unordered, cell = fit_auto(rows), choose_cell(rows)
     if not cell or fits_band(rows, cell).sum() < _FEWEST_ROWS:
         return unordered
-    prior = getattr(unordered, "prior", unordered.distribution)
     series = Series.of(rows, cell)
     span = max(float(np.ptp(np.quantile(series.middle, [0.02, 0.98], method="nearest"))), 2.0 * shapes.REACH)
     period = find_period(series)
     excerpt = _excerpt(series, period)
-    ranks = Ranks(excerpt, Curve.of(prior, series))
+    ranks = Ranks(excerpt, Curve.of(unordered, series))
     learners = (lambda: _learn_chains(excerpt, span, ranks), lambda: _learn_forecasts(excerpt, span, period))
     (chains, by_chain), (forecasts, by_forecast) = in_threads(lambda learn: learn(), learners, len(excerpt) > 1000)
     likelihoods = np.vstack([by_chain, by_forecast])
     weights, gain = _stack(likelihoods)
     if gain < _LEAST_GAIN:
         return unordered
-    return SequenceModel(unordered.distribution, prior, cell, span, weights, period=period, **chains, **forecasts)
+    return SequenceModel(**vars(unordered), cell=cell, span=span, weights=weights, period=period, **chains, **forecasts)
 
 
 def _excerpt(series: Series, period: int) -> Series:
@@ -99,8 +99,8 @@ def _stack(likelihoods: Floats) -> tuple[Floats, float]:
     """Weights without the filter and with it, and how much they add to the unordered log-likelihood."""
     filtered: Bools = likelihoods[FILTER] > 0
     weights = np.zeros((2, len(likelihoods)))
-    weights[0, :FILTER] = mixture_shares(likelihoods[:FILTER], 0.1)
-    weights[1] = mixture_shares(likelihoods[:, filtered], 0.1) if filtered.any() else weights[0]
+    weights[0, :FILTER] = mixture_shares(likelihoods[:FILTER], _PRIOR_COUNTS[:FILTER])
+    weights[1] = mixture_shares(likelihoods[:, filtered], _PRIOR_COUNTS) if filtered.any() else weights[0]
     weights[:, LEVEL + 1 :] *= weights[:, LEVEL + 1 :] >= _LEAST_WEIGHT
     weights = normalised(weights)
     mixed = np.einsum("ij,ji->i", weights[filtered.astype(int)], likelihoods)

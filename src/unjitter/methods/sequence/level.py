@@ -25,7 +25,7 @@ class Level:
     span: float
 
     def learn(self) -> Floats:
-        return learn_shares(self._expected_counts, (2, shapes.SHAPES), _ROUNDS)
+        return learn_shares(self._expected_counts, np.array([shapes.START, shapes.START]), _ROUNDS)
 
     def masses(self, shares: Floats) -> Singles:
         """The chance, given all other rows, of each cell of each row's band together with the row's reading."""

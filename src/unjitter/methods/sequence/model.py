@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unjitter.core.arrays import Bools, Floats
-from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
-from unjitter.methods.model import Model
+from unjitter.methods.auto import AutoModel
 from unjitter.methods.sequence import kernels
 from unjitter.methods.sequence.cycle import forecast_cycle
 from unjitter.methods.sequence.filters import forecast_filters
@@ -24,13 +23,11 @@ _SHARPER = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class SequenceModel(Model):
+class SequenceModel(AutoModel):
     """A mixture of five forecasts of each row from the others, cut to the row's window.
 
     Attributes
     ----------
-    prior
-        What the unordered default estimates rows against.
     cell
         The width of a cell, in the units of the values. All other lengths are in cells.
     span
@@ -49,7 +46,6 @@ class SequenceModel(Model):
         Shares of the shapes for how values miss the cycle's forecast, and the filter's.
     """
 
-    prior: Distribution
     cell: float
     span: float
     weights: Floats
@@ -62,18 +58,17 @@ class SequenceModel(Model):
     misses: Floats
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
-        mean, variance = Model(self.prior).moments(rows)
+        mean, variance = super().moments(rows)
         ordered, found = self._describe(rows, variance, np.empty(0))
         mean[ordered], variance[ordered] = found
         return mean, variance
 
     def quantiles(self, rows: Rows, levels: Floats) -> Floats:
-        unordered = Model(self.prior)
-        ordered, found = self._describe(rows, unordered.moments(rows)[1], levels)
+        ordered, found = self._describe(rows, super().moments(rows)[1], levels)
         quantiles = np.empty((len(levels), len(rows)))
         quantiles[:, ordered] = found[2:]
         if not ordered.all():
-            quantiles[:, ~ordered] = unordered.quantiles(rows.take(~ordered), levels)
+            quantiles[:, ~ordered] = super().quantiles(rows.take(~ordered), levels)
         return quantiles
 
     def _describe(self, rows: Rows, unordered_variance: Floats, levels: Floats) -> tuple[Bools, Floats]:
@@ -91,7 +86,7 @@ class SequenceModel(Model):
         return ordered, found[:, helped]
 
     def _describe_series(self, series: Series, levels: Floats) -> Floats:
-        curve = Curve.of(self.prior, series)
+        curve = Curve.of(self, series)
         cycle = forecast_cycle(series, self.span, self.period, self.cycle)
 
         def describe(block: Series, place: slice) -> Floats:

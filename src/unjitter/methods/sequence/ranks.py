@@ -8,19 +8,19 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from unjitter.core.arrays import Floats
 from unjitter.core.distribution import Distribution
+from unjitter.methods.auto import AutoModel
 from unjitter.methods.sequence import kernels
 from unjitter.methods.sequence.chain import Moves, Pass, both_passes, kinds_of_gap
 from unjitter.methods.sequence.kernels import BAND, LEAST, Singles
 from unjitter.methods.sequence.series import Series, dot, new_bands
 from unjitter.methods.sequence.shares import learn_shares
 
-_ROUNDS = 30
+_ROUNDS = 20
 _PIECES = 8
-_BLUR, _PRIOR_COUNT = 0.5, 0.01
+_PRIOR_COUNT = 0.01
 # A value on a window's end, as on a bound, is inside it whatever rounding did.
 _SLACK = 1e-6
 
@@ -32,10 +32,13 @@ class Curve(NamedTuple):
     ranks: Floats
 
     @classmethod
-    def of(cls, distribution: Distribution, series: Series) -> Self:
-        ends = np.column_stack([distribution.low, distribution.high]).ravel()
-        knots = np.clip((ends - series.origin) / series.cell, -2e15, 2e15)
-        return cls(np.concatenate([[-3e15], knots, [np.inf]]), np.repeat(distribution.cumulative, 2))
+    def of(cls, unordered: AutoModel, series: Series) -> Self:
+        """The prior where rows were seen. Its endless flat tails would otherwise take all the mass."""
+        prior, seen = unordered.prior, unordered.distribution
+        kept = seen.cdf(prior.high) - seen.cdf(prior.low) > 1e-12
+        values = Distribution(prior.low[kept], prior.high[kept], prior.mass[kept]) if kept.any() else seen
+        knots = np.clip((np.column_stack([values.low, values.high]).ravel() - series.origin) / series.cell, -2e15, 2e15)
+        return cls(np.concatenate([[-3e15], knots, [np.inf]]), np.repeat(values.cumulative, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,7 @@ class Ranks:
         rows = len(self.series)
         odd = np.arange(rows) * _PIECES // rows % 2 == 1
         halves = [Ranks(self.series.take(half), self.curve) for half in (odd, ~odd)]
-        learned = [learn_shares(half._expected_counts, (BAND, BAND), _ROUNDS) for half in halves]
+        learned = [learn_shares(half._expected_counts, np.ones((BAND, BAND)), _ROUNDS) for half in halves]
         held_out = [self.masses(transitions).sum(axis=1, dtype=float) for transitions in learned]
         return np.mean(learned, axis=0), np.where(odd, held_out[1], held_out[0])
 
@@ -101,4 +104,4 @@ class Ranks:
         adjacent = np.diff(self.series.times) == 1
         weights, sums = adjacent / dot(forward.before[1:], backward.after[1:]), np.zeros(BAND**2, np.float32)
         kernels.tally(backward.after[1:], forward.after[:-1], weights, np.zeros(len(weights), np.int64), BAND, sums)
-        return gaussian_filter(transitions * sums.reshape(BAND, BAND), _BLUR) + _PRIOR_COUNT  # type: ignore[no-any-return]
+        return transitions * sums.reshape(BAND, BAND) + _PRIOR_COUNT

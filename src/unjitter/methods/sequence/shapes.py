@@ -28,6 +28,8 @@ def _near_shapes() -> Floats:
 
 NEAR = _near_shapes()
 SHAPES = len(NEAR)
+# EM is slow to reach a large share for no difference, so that starts with half.
+START = np.append(SHAPES - 1.0, np.ones(SHAPES - 1))
 
 
 def completed(near: Floats, span: float) -> Floats:

@@ -6,19 +6,19 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 
-_MOMENTUM = 0.7
+_MOMENTUM = 0.9
 
 
 def normalised(counts: Floats) -> Floats:
     return counts / counts.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
 
-def learn_shares(expected_counts: Callable[[Floats], Floats], shape: tuple[int, ...], rounds: int) -> Floats:
-    """EM from equal shares along the last axis, with Nesterov's momentum on their logarithms.
+def learn_shares(expected_counts: Callable[[Floats], Floats], start: Floats, rounds: int) -> Floats:
+    """EM on shares along the last axis, with Nesterov's momentum on their logarithms.
 
     The number of rounds is fixed, so the result is a smooth function of the data and the time is known.
     """
-    shares, velocity = normalised(np.ones(shape)), np.zeros(shape)
+    shares, velocity = normalised(start), np.zeros(start.shape)
     for _ in range(rounds):
         updated = normalised(expected_counts(shares))
         velocity = _MOMENTUM * velocity + np.log(updated / shares)
@@ -33,4 +33,4 @@ def mixture_shares(likelihoods: Floats, prior_count: float) -> Floats:
     def expected_counts(shares: Floats) -> Floats:
         return shares * (scaled @ (1 / (shares @ scaled))) + prior_count  # type: ignore[no-any-return]
 
-    return learn_shares(expected_counts, (len(scaled),), 80)
+    return learn_shares(expected_counts, np.ones(len(scaled)), 80)
