@@ -1,0 +1,102 @@
+"""The oracle, which knows the true values but not which row has which, and its risk."""
+
+from functools import partial
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from unjitter.compound.inputs import Ends, TiltLike, finite_values, noise_ends, optional_tilt
+from unjitter.compound.window_sums import add_sums
+from unjitter.core.arrays import Floats
+from unjitter.core.errors import InputError
+from unjitter.core.sorting import sort_with_order
+from unjitter.core.tilt import Tilt
+from unjitter.methods.thesis import check_order
+from unjitter.methods.thesis.neighbours import Search, rank_within, sum_over_neighbours, tie_slack
+
+
+def oracle(x: ArrayLike, theta: ArrayLike, noise: Ends = (0, 1), k: int = 1, tilt: TiltLike = None) -> Floats:
+    """The posterior mean of each reading's true value, when the prior is the empirical distribution of `theta`.
+
+    With `k > 1` the prior is that of the runs of `k` consecutive values, and a row is judged with the `k - 1` readings
+    before it. The first `k - 1` rows, and any that no run fits, take the estimate for `k = 1`. A window that holds no
+    value gets its upper end.
+
+    References
+    ----------
+    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.2 and III.0.3.
+
+    Examples
+    --------
+    >>> oracle([0.2, 0.7, 1.2], theta=[0.0, 0.5, 0.5]).round(3)
+    array([0.   , 0.333, 0.5  ])
+    """
+    readings, values, ends = finite_values(x, "reading"), finite_values(theta, "true value"), noise_ends(noise)
+    check_order(k, len(readings))
+    if k > 1 and len(readings) != len(values):
+        raise InputError(f"the lengths differ: {len(readings)} readings but {len(values)} true values")
+    bound = optional_tilt(tilt, readings, ends)
+    found = _posterior_means(readings, values, ends, k, bound)
+    if k > 1:
+        early = np.isnan(found)
+        found[early] = _posterior_means(readings[early], values, ends, 1, bound)
+    tops = readings - ends[0]
+    return np.fmin(np.maximum(found, readings - ends[1], out=found), tops, out=found).reshape(np.shape(x))
+
+
+def envelope(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = None) -> float:
+    """The oracle's mean squared error `R(G)`, exactly.
+
+    The oracle's estimate changes only where a reading passes an end of the noise around some value, so its risk is a
+    sum over the cells between those points. `extended_envelope` has the risk for `k > 1`.
+
+    References
+    ----------
+    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.3.
+
+    Examples
+    --------
+    >>> envelope([0.0, 0.5])
+    0.03125
+    """
+    values, (least, most) = np.sort(finite_values(theta, "true value")), noise_ends(noise)
+    bound, width = optional_tilt(tilt, values + (least + most) / 2, (least, most)), most - least
+    edges = np.sort(np.concatenate((values, values + width)))
+    # A cell that is longer than a window lies between two windows, and holds nothing.
+    starts, lengths = edges[:-1], np.minimum(np.diff(edges), width)
+    if bound is None:
+        squares = _window_sums([values], [starts + lengths / 2], width, 3)[:, 2]
+        return float(np.sum(squares * lengths) / width / len(values))
+    starts, lengths = starts[lengths > 0], lengths[lengths > 0]
+    # In these units a value weighs its chance of a reading in the cell.
+    units = np.log(width) - bound.log_integral(starts + least, lengths)
+    squares = _window_sums([values, bound.log_q(values)], [starts + lengths / 2, units], width, 3)[:, 2]
+    return float(squares.sum() / len(values))
+
+
+def _posterior_means(readings: Floats, values: Floats, noise: Ends, k: int, tilt: Tilt | None) -> Floats:
+    """NaN for the rows that no run of `k` values fits."""
+    width = noise[1] - noise[0]
+    tops = readings - noise[0]
+    tops += tie_slack(readings, abs(noise[0]) + abs(noise[1]), width)
+    (ordered, runs), (ordered_tops, rows) = sort_with_order(values[k - 1 :]), sort_with_order(tops[k - 1 :])
+    items, queries = [ordered], [ordered_tops]
+    if tilt is not None:
+        # Each row's weights are taken relative to that of a run which fits it.
+        fitting = tops - width / 2 if k == 1 else np.clip(values, tops - width, tops)
+        logs, units = (sliding_window_view(tilt.log_q(part), k).sum(axis=1) for part in (values, fitting))
+        items, queries = [ordered, logs[runs]], [ordered_tops, units[rows]]
+    search = Search(runs + (k - 1), rows + (k - 1), rank_within(values, tops - width, tops), k - 1) if k > 1 else None
+    mass, moment = _window_sums(items, queries, width, 2, search).T
+    found = np.full(len(readings), np.nan)
+    with np.errstate(invalid="ignore"):
+        found[k - 1 :][rows] = ordered_tops + moment / mass
+    return found
+
+
+def _window_sums(
+    values: list[Floats], queries: list[Floats], width: float, columns: int, search: Search | None = None
+) -> Floats:
+    tables = np.column_stack(values), np.column_stack(queries)
+    return sum_over_neighbours(partial(add_sums, width=width), *tables, columns, search)

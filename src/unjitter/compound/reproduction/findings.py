@@ -1,0 +1,103 @@
+"""Claims beside measurements, and the verdicts that follow from the numbers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.compound.simulation import Simulated
+from unjitter.core.arrays import Floats
+
+SUPPORTED, TRIVIAL, UNSUPPORTED = "supported", "holds trivially", "not supported"
+# A measurement contradicts a claim when it is on the wrong side by more standard errors than this.
+MARGIN = 3
+# A rate is read from this many of the largest sizes.
+RATE_SIZES = 3
+
+Rate = Callable[[Floats], Floats]
+
+
+class Check(NamedTuple):
+    case: str
+    quantity: str
+    relation: str
+    claimed: float
+    measured: float
+    standard_error: float
+    verdict: str
+
+
+class Curve(NamedTuple):
+    """A regret at several sizes."""
+
+    label: str
+    n: Floats
+    regret: Floats
+    standard_error: Floats
+
+    def last(self, factor: float = 1.0) -> Simulated:
+        return Simulated(float(factor * self.regret[-1]), float(factor * self.standard_error[-1]))
+
+    def exponent(self) -> Simulated:
+        """The slope of log regret against log size."""
+        weights, regret = _slope_weights(self.n), np.abs(self.regret[-RATE_SIZES:])
+        error = np.linalg.norm(weights * self.standard_error[-RATE_SIZES:] / regret)
+        return Simulated(float(weights @ np.log(regret)), float(error))
+
+
+class Finding(NamedTuple):
+    """One result of the thesis. Each curve comes with the rate that is claimed for it."""
+
+    title: str
+    statement: str
+    checks: list[Check]
+    curves: tuple[tuple[Curve, Rate], ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        verdicts = [check.verdict for check in self.checks]
+        if failed := verdicts.count(UNSUPPORTED):
+            return f"{UNSUPPORTED} in {failed} of {len(verdicts)} checks"
+        return SUPPORTED if SUPPORTED in verdicts else TRIVIAL
+
+
+def at_most(case: str, quantity: str, found: Simulated, bound: float, ceiling: float = np.inf) -> Check:
+    """A bound that is no lower than the `ceiling`, which the quantity can never pass, says nothing."""
+    holds = found.value - MARGIN * found.standard_error <= bound
+    verdict = UNSUPPORTED if not holds else TRIVIAL if bound >= ceiling else SUPPORTED
+    return Check(case, quantity, "at most", bound, *found, verdict)
+
+
+def at_least(case: str, quantity: str, found: Simulated, bound: float) -> Check:
+    holds = found.value + MARGIN * found.standard_error >= bound
+    return Check(case, quantity, "at least", bound, *found, SUPPORTED if holds else UNSUPPORTED)
+
+
+def near(case: str, quantity: str, found: Simulated, limit: float, tolerance: float) -> Check:
+    holds = abs(found.value - limit) <= tolerance + MARGIN * found.standard_error
+    return Check(case, quantity, f"within {tolerance:g} of", limit, *found, SUPPORTED if holds else UNSUPPORTED)
+
+
+def falls_as(curve: Curve, rate: Rate, tolerance: float | None = None) -> Check:
+    """Whether the regret falls at least as fast as the `rate`; or, with a `tolerance` on the exponent, just as fast."""
+    sizes = curve.n[-RATE_SIZES:]
+    claimed = float(_slope_weights(curve.n) @ np.log(rate(sizes)))
+    quantity = f"exponent of n in D, from {sizes[0]:,.0f} to {sizes[-1]:,.0f} rows"
+    if tolerance is None:
+        return at_most(curve.label, quantity, curve.exponent(), claimed)
+    return near(curve.label, quantity, curve.exponent(), claimed, tolerance)
+
+
+def rate_finding(
+    title: str, statement: str, curves: list[tuple[Curve, Rate]], others: list[Check] | None = None
+) -> Finding:
+    return Finding(title, statement, [falls_as(*curve) for curve in curves] + (others or []), tuple(curves))
+
+
+def power(exponent: float) -> Rate:
+    return lambda n: n**exponent
+
+
+def _slope_weights(n: Floats) -> Floats:
+    centred = np.log(n[-RATE_SIZES:]) - np.log(n[-RATE_SIZES:]).mean()
+    return np.asarray(centred / (centred @ centred))

@@ -1,0 +1,221 @@
+"""The regret of several methods at several sample sizes."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unjitter.adapters.parallel import in_parallel
+from unjitter.compound.designs import DESIGNS, SEQUENCES, Design
+from unjitter.compound.inputs import Ends, TiltLike, check_count, finite_values, noise_ends
+from unjitter.compound.oracles import oracle
+from unjitter.compound.sampling import sample_readings
+from unjitter.compound.simulation import MOST_REPEATS, Contender, Simulated, estimate, order_of, squared_error
+from unjitter.core.arrays import Floats
+from unjitter.core.errors import InputError
+from unjitter.methods.choose import METHODS
+from unjitter.methods.thesis import OneStage, Phi, ThetaT, TwoStage, check_order
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+
+MOST_ROWS = 10_000_000
+_PROCEDURES: dict[str, type[TwoStage | OneStage]] = {kind.name: kind for kind in (TwoStage, ThetaT, Phi)}
+# A task is a few draws, so that Ctrl-C and the progress bar do not wait long.
+_ROWS_PER_TASK, _DRAWS_PER_TASK = 20_000, 10
+
+
+class Line(NamedTuple):
+    """One method at one size, against the oracle of order `k`. The errors are mean squares, in the user's units."""
+
+    method: str
+    n: int
+    k: int
+    regret: float
+    standard_error: float
+    squared_error: float
+    oracle_error: float
+
+
+@dataclass(frozen=True)
+class Study:
+    """The result of `study`: its `lines`, which print as a table."""
+
+    lines: tuple[Line, ...]
+
+    def to_frame(self) -> "pl.DataFrame":
+        import polars as pl
+
+        return pl.DataFrame(self.lines, schema=Line._fields, orient="row")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Regret against size, on logarithmic axes, with bars of two standard errors."""
+        from unjitter.compound.regret_plot import draw_regrets
+
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(layout="constrained")[1]
+        draw_regrets(ax, self.lines)
+        return ax
+
+    def __repr__(self) -> str:
+        width = max(len("method"), *(len(line.method) for line in self.lines))
+        header = (
+            f"{'method':{width}} {'n':>10} {'k':>2} {'regret':>10} {'std. error':>10} {'sq. error':>10} {'oracle':>10}"
+        )
+        form = "{:{width}} {:10,} {:2} {:10.4g} {:10.2g} {:10.4g} {:10.4g}"
+        return "\n".join([header, *(form.format(*line, width=width) for line in self.lines)])
+
+
+def study(
+    values: str | Design | ArrayLike,
+    methods: str | Iterable[Contender] | Mapping[str, Contender] | None = None,
+    sizes: Iterable[int] = (100, 1000, 10_000),
+    noise: Ends = (0, 1),
+    *,
+    k: int | None = None,
+    tilt: TiltLike = None,
+    repeats: int = 50,
+    seed: int = 0,
+    progress: Callable[[int], None] | None = None,
+) -> Study:
+    """Simulate the regret of each method at each size. All methods see the same draws.
+
+    `values` is the name of a design or sequence (which is scaled by the width of the noise), a function of `(n, rng)`,
+    or an array of true values. Each draw takes `n` new values: from an array at random with replacement, or where order
+    matters as one stretch of it. `methods` are as for `regret`, or text such as "theta-t:h=0.2,k=2"; a mapping gives
+    them labels. `k` is the order of the oracle, and of any one-stage rule whose text names none.
+
+    The work goes through joblib, and the numbers depend only on `seed`. `progress` is called with each number of draws
+    done, out of `repeats` for each size.
+
+    References
+    ----------
+    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.3 and chapter III.
+
+    Examples
+    --------
+    >>> found = study("two-values", ["phi"], sizes=[100, 10_000], repeats=10)
+    >>> [(line.n, round(line.regret, 2)) for line in found.lines]
+    [(100, 0.06), (10000, 0.01)]
+    """
+    ends, contenders, ns = noise_ends(noise), _labelled(methods, k, tilt), _checked_sizes(sizes)
+    check_count(repeats, "repeats", 2, MOST_REPEATS)
+    check_count(seed, "the seed", 0, 2**63)
+    orders = [order_of(method, k) for method in contenders.values()]
+    highest = max(*orders, *(order_of(method, None) for method in contenders.values()))
+    for order in (*orders, highest):
+        check_order(order, ns[0])
+    ordered = highest > 1 or "sequence" in contenders.values()
+    trial = _Trial(_source(values, ends, ordered, ns[-1]), list(contenders.values()), orders, ends, tilt, seed)
+    draws = {n: min(max(_ROWS_PER_TASK // n, 1), _DRAWS_PER_TASK) for n in ns}
+    tasks = [(n, range(first, min(first + draws[n], repeats))) for n in ns for first in range(0, repeats, draws[n])]
+    done = []
+    for some in in_parallel(trial, tasks):
+        done.append(some)
+        if progress is not None:
+            progress(len(some))
+    errors = np.concatenate(done).reshape(len(ns), repeats, len(orders), 2).transpose(2, 0, 3, 1)
+    return Study(
+        tuple(
+            Line(label, n, order, *Simulated.of(own - best), float(own.mean()), float(best.mean()))
+            for label, order, by_size in zip(contenders, orders, errors, strict=True)
+            for n, (own, best) in zip(ns, by_size, strict=True)
+        )
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    source: Design
+    methods: list[Contender]
+    orders: list[int]
+    noise: Ends
+    tilt: TiltLike
+    seed: int
+
+    def __call__(self, task: tuple[int, range]) -> Floats:
+        return np.array([self.draw(task[0], repeat) for repeat in task[1]])
+
+    def draw(self, n: int, repeat: int) -> list[tuple[float, float]]:
+        """Each method's squared error, and its oracle's."""
+        rng = np.random.default_rng([self.seed, n, repeat])
+        theta = finite_values(self.source(n, rng), "true value")
+        if len(theta) != n:
+            raise InputError(f"the design returned {len(theta)} values when asked for {n}")
+        x = sample_readings(theta, self.noise, self.tilt, rng)
+        best = {k: squared_error(oracle(x, theta, self.noise, k, self.tilt), theta, k) for k in set(self.orders)}
+        found = (estimate(method, x, self.noise, self.tilt) for method in self.methods)
+        return [(squared_error(own, theta, k), best[k]) for own, k in zip(found, self.orders, strict=True)]
+
+
+def _checked_sizes(sizes: Iterable[int]) -> list[int]:
+    ns = list(sizes) if isinstance(sizes, Iterable) else [sizes]
+    for n in ns or [0]:
+        check_count(n, "each size", 1, MOST_ROWS)
+    return sorted(set(map(int, ns)))
+
+
+def _source(values: str | Design | ArrayLike, noise: Ends, ordered: bool, largest: int) -> Design:
+    if isinstance(values, str):
+        if values not in (named := DESIGNS | SEQUENCES):
+            raise InputError(f"unknown design {values!r}: choose from {', '.join(named)}")
+        design = named[values]
+        return lambda n, rng: (noise[1] - noise[0]) * design(n, rng)
+    if callable(values):
+        return values
+    pool = finite_values(values, "true value")
+    if not ordered:
+        return lambda n, rng: rng.choice(pool, n)
+    if largest > len(pool):
+        raise InputError(f"a sequence of {largest:,} rows cannot be taken from {len(pool):,} values: use smaller sizes")
+    return lambda n, rng: pool[rng.integers(len(pool) - n + 1) :][:n]
+
+
+def _labelled(
+    methods: str | Iterable[Contender] | Mapping[str, Contender] | None, k: int | None, tilt: TiltLike
+) -> dict[str, Contender]:
+    if methods is None:
+        methods = [name for name in METHODS if tilt is None or name not in ("midpoint", "phi")]
+    if not isinstance(methods, Mapping):
+        listed = list(methods) if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
+        methods = {_label(method): method for method in listed}
+        if len(methods) < len(listed):
+            raise InputError("two methods have the same name: list each once, or give a mapping from labels to methods")
+    if not methods:
+        raise InputError("there is no method to study")
+    return {label: parse_method(method, k) if isinstance(method, str) else method for label, method in methods.items()}
+
+
+def _label(method: Contender) -> str:
+    if not isinstance(method, TwoStage | OneStage):
+        return method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
+    chosen = [f"{f.name}={value:g}" for f in fields(method) if (value := getattr(method, f.name)) != f.default]
+    return f"{method.name}:{','.join(chosen)}".rstrip(":")
+
+
+def parse_method(text: str, k: int | None = None) -> Contender:
+    """The method that text such as "npmle" or "theta-t:h=0.2,k=2" stands for."""
+    name, _, settings = text.partition(":")
+    if name not in _PROCEDURES:
+        if text not in (*METHODS, "sequence"):
+            raise InputError(f"unknown method {text!r}: choose from {', '.join(METHODS)}, sequence")
+        return text
+    kind = _PROCEDURES[name]
+    allowed = [field.name for field in fields(kind)]
+    chosen: dict[str, float] = {"k": k} if k is not None and "k" in allowed else {}
+    for setting in filter(None, settings.split(",")):
+        key, _, number = (part.strip() for part in setting.partition("="))
+        try:
+            chosen[key] = int(number) if key == "k" else float(number)
+        except ValueError:
+            chosen[key] = math.nan
+        if key not in allowed or math.isnan(chosen[key]):
+            form = ",".join(f"{field}=NUMBER" for field in allowed)
+            raise InputError(f"cannot read the method {text!r}: write {name}:{form}, or leave out either")
+    return kind(**chosen)  # type: ignore[arg-type]
