@@ -35,7 +35,7 @@ def test_a_gap_in_a_sequence_is_drawn_as_one():
 
 
 def test_dates_are_drawn_as_dates():
-    ax = uj.fit(np.datetime64("1970-04-11") + RNG.integers(0, 7, 200), (-3, 3)).plot(Figure().subplots())
+    ax = uj.fit(np.datetime64("1970-04-11") + RNG.integers(0, 7, 200), ("-3d", "3d")).plot(Figure().subplots())
     assert 95 < ax.get_xlim()[0] < 103 < ax.get_xlim()[1] < 111
     assert "1970" in ax.format_xdata(103)
 

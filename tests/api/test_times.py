@@ -14,6 +14,7 @@ RNG = np.random.default_rng(0)
 DAYS = RNG.choice([10, 13], 300) + RNG.integers(-7, 8, 300)
 NANOS = RNG.choice([0, 400], 300) + RNG.integers(0, 1000, 300)
 START, MOMENT = np.datetime64("2024-02-20"), np.datetime64("2024-03-31T00:59:59.999999001")
+WEEK = ("-7d", "7d")
 PARIS = ZoneInfo("Europe/Paris")
 
 
@@ -22,7 +23,7 @@ def denoise(x, noise, **options):
 
 
 @pytest.mark.parametrize(
-    "noise", [("-7d", "1w"), (timedelta(-7), timedelta(7)), (-pd.Timedelta("7D"), np.timedelta64(168, "h")), (-7, 7)]
+    "noise", [("-7d", "1w"), (timedelta(-7), timedelta(7)), (-pd.Timedelta("7D"), np.timedelta64(168, "h"))]
 )
 def test_dates_are_whole_steps_and_are_rounded(noise):
     assert_array_equal(denoise(START + DAYS, noise), START + np.rint(denoise(DAYS, (-7, 7), step=1)).astype(int))
@@ -41,7 +42,7 @@ def test_dates_are_whole_steps_and_are_rounded(noise):
 )
 def test_dates_keep_their_container(make):
     dates = np.append(START + DAYS, np.datetime64("NaT", "D"))
-    found, expected = denoise(make(dates), ("-7d", "7d")), make(denoise(dates, ("-7d", "7d")))
+    found, expected = denoise(make(dates), WEEK), make(denoise(dates, WEEK))
     assert type(found) is type(expected)
     assert found == expected if isinstance(found, list) else found.equals(expected)
 
@@ -70,6 +71,11 @@ def test_no_nanosecond_is_lost(make):
 def test_coarse_time_stamps_are_not_rounded_to_their_unit():
     found = uj.denoise(np.array(["2024-01-01T10:00:03"], "M8[s]"), (0, "1s"), method="midpoint")
     assert found[0] == np.datetime64("2024-01-01T10:00:02.500")
+
+
+def test_a_date_among_times_does_not_cut_them_to_dates():
+    found = uj.denoise([date(2024, 1, 5), datetime(2024, 1, 5, 3)], (0, "2h"), method="midpoint")
+    assert found == [datetime(2024, 1, 4, 23), datetime(2024, 1, 5, 2)]
 
 
 def test_zones_come_back():
@@ -111,7 +117,7 @@ def test_a_missing_date_is_an_open_end():
 
 
 def test_a_distribution_of_dates_gives_dates():
-    fit, plain = uj.fit(START + DAYS, ("-7d", "7d")), uj.fit(DAYS - DAYS.min(), (-7, 7), step=1)
+    fit, plain = uj.fit(START + DAYS, WEEK), uj.fit(DAYS - DAYS.min(), (-7, 7), step=1)
     start = START + DAYS.min()
     assert fit.distribution.ppf(0.9) == start + int(plain.distribution.ppf(0.9))
     assert fit.quantile_interval(0.5).high == start + round(plain.quantile_interval(0.5).high)
@@ -124,12 +130,14 @@ def test_a_distribution_of_dates_gives_dates():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: denoise([2**60], (-0.5, 0.5)), "must be whole"),
+        (lambda: denoise(START + DAYS, (-7, 7)), "needs a unit"),
         (lambda: denoise(MOMENT + NANOS, (0, 8)), "needs a unit"),
         (lambda: denoise(START + DAYS, (0, "12h")), "12 h is not a whole number of steps of 1 day"),
-        (lambda: denoise(START + DAYS, (-7, 7), bounds=("2024-04-01", None)), "bounds .2024-04-01"),
-        (lambda: denoise(START + DAYS, (-7, 7), bounds=(0, None)), "must be dates"),
-        (lambda: denoise(START + DAYS, (-7, 7), tilt="exponential:1"), "plain numbers"),
-        (lambda: denoise([date(2024, 1, 1), 5], (-7, 7)), "different kinds"),
+        (lambda: denoise(START + DAYS, WEEK, bounds=("2024-04-01", None)), "bounds .2024-04-01"),
+        (lambda: denoise(START + DAYS, WEEK, bounds=(0, None)), "must be dates"),
+        (lambda: denoise(START + DAYS, WEEK, tilt="exponential:1"), "plain numbers"),
+        (lambda: denoise([date(2024, 1, 1), 5], WEEK), "different kinds"),
         (lambda: denoise([datetime(2024, 1, 1, 1), datetime.now(UTC)], (0, "1s")), "different kinds"),
         (lambda: denoise(np.array(["9999-01-01T01"], "M8[s]"), (0, "5ns")), "out of range"),
         (lambda: uj.fit_intervals([START + 1], [START]), "low 2024-02-21 is above high 2024-02-20"),

@@ -213,16 +213,15 @@ def _plain(item: Any, name: str, row: int | None) -> int | float | np.datetime64
 
 
 def _like_objects(data: Any, values: NDArray[Any], zone: tzinfo | None) -> NDArray[np.object_]:
-    first = next((item for item in np.ravel(np.array(data, object)) if isinstance(item, date | timedelta)), None)
-    if first is None:
+    kinds = {kind for kind in map(type, np.ravel(np.array(data, object))) if issubclass(kind, date | timedelta)}
+    if not kinds:
         return np.array(list(values), object)
-    if hasattr(first, "to_numpy"):
+    if any(hasattr(kind, "to_numpy") for kind in kinds):
         index = sys.modules["pandas"].Index(values)
         return np.array(list(index.tz_localize(UTC).tz_convert(zone) if zone else index), object)
     if zone is not None:
         return in_zone(values, zone)
-    is_date = isinstance(first, date) and not isinstance(first, datetime)
-    return values.astype("M8[D]" if is_date else f"{values.dtype.kind}8[us]").astype(object)
+    return values.astype("M8[D]" if kinds == {date} else f"{values.dtype.kind}8[us]").astype(object)
 
 
 def _like_series(data: Any, series: Any, values: NDArray[Any]) -> Any:

@@ -139,11 +139,14 @@ class TickScale(Scale):
 
     def encode_width(self, column: Column, name: str) -> Floats:
         if self.kind == "integer":
-            return column.numbers(name)
+            widths = column.numbers(name)
+            if (np.floor(widths) < widths).any():
+                raise InputError(f"the values are integers too large to have a fraction, so {name} must be whole too")
+            return widths
         if column.kind == "m":
             ticks, part = _in_ticks(column.values, self.unit)
             return np.where(column.missing, np.nan, ticks + part)
-        if column.kind == "f" and (self.result_unit == "D" or not column.values.any()):
+        if column.kind == "f" and not column.values.any():
             return column.values
         raise InputError(f"the values are {self.kind}s, so {name} needs a unit of time, as in 7d, 90min or 8ms")
 

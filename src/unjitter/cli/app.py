@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 
 from unjitter.cli.commands import denoise, distribution, example
+from unjitter.cli.study import study
 from unjitter.cli.terminal import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (denoise, distribution, example):
+for command in (denoise, distribution, example, study):
     app.command()(command)
 
 _INTERRUPTED = 130
@@ -44,7 +45,8 @@ def run(arguments: list[str] | None = None) -> int:
 
         if not isinstance(error, InputError | ConvergenceError | OSError | MemoryError):
             raise
-        typer.echo(f"Error: {printable(str(error) or 'there is not enough memory')}", err=True)
+        if not str(error).startswith("Broken pipe"):  # the reader has had enough, as `head` does
+            typer.echo(f"Error: {printable(str(error) or 'there is not enough memory')}", err=True)
         return 1
     return 0
 
