@@ -119,7 +119,7 @@ def test_an_interrupted_write_leaves_nothing(unjitter, latency, monkeypatch):
 
     from unjitter.cli.app import run
 
-    monkeypatch.setattr(pl.DataFrame, "write_csv", interrupt)
+    monkeypatch.setattr(pl.LazyFrame, "sink_csv", interrupt)
     assert run(f"denoise {LATENCY} --save fit.json -o out.csv".split()) == 130
     assert [path.name for path in Path().iterdir()] == ["latency.csv"]
 

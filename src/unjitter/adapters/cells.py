@@ -11,7 +11,7 @@ from unjitter.adapters.columns import LARGE, Column, as_column
 from unjitter.adapters.table import Spelling, refuse_cell
 from unjitter.core.errors import InputError
 
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "."]
+_MISSING = r"(?i)^(|na|#?n/a|<na>|nan|nat|null|none|-|\.)$"
 _INFINITE = r"(?i)^[+-]?inf(inity)?$"
 _GROUPED = r"^[+-]?(\d*|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)({1}\d*)?([eE][+-]?\d+)?$"
 # What a number looks like, for each decimal mark.
@@ -62,7 +62,7 @@ def _parse_text(
                 _refuse_dotted_thousands(text, numbers)
             return _exact(text, numbers), spelling
     text = _tidy(text)
-    finite = text.set(text.str.contains(_INFINITE).fill_null(False), None)
+    finite = _without(text, _INFINITE)
     first = next(iter(finite.drop_nulls().head(1)), "")
     if date_format is not None or time_cells.looks_like_date(first):
         return time_cells.parse_times(finite, spelling, date_format)
@@ -82,7 +82,12 @@ def _tidy(text: pl.Series) -> pl.Series:
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFKC").str.replace_many(["\N{MINUS SIGN}", "\N{INFINITY}"], ["-", "inf"])
     text = text.str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    return _without(text, _MISSING)
+
+
+def _without(text: pl.Series, pattern: str) -> pl.Series:
+    found = text.str.contains(pattern)
+    return text.set(found.fill_null(False), None) if found.any() else text
 
 
 def _decimal_mark(text: pl.Series, spelling: Spelling) -> str:

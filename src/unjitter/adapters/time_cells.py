@@ -11,11 +11,14 @@ import polars as pl
 from unjitter.adapters.durations import AMOUNT_AND_UNIT, DAY, NANOSECONDS, SECOND
 from unjitter.adapters.table import Spelling, refuse_cell
 
+Unit = Literal["us", "ns"]
+
 _ORDERS = (("%Y", "%m", "%d"), ("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y")
 _DATES = (*(mark.join(order) for mark, order in product("-/.", _ORDERS)), *_NAMED_MONTHS)
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 _TIMES = ("", *map("".join, product(("T", " ", ", "), _CLOCKS, ("", "%#z"))))
+_NANOSECOND_YEAR = r"^[^:]*(167[89]|16[89]\d|1[7-9]\d\d|2[01]\d\d|22[0-5]\d|226[01])"
 _OFFSET = r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$"
 # As pandas and Python write durations: 3 days 04:05:06.7
 _CLOCK_DURATION = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
@@ -38,7 +41,11 @@ def zone_of(spelling: Spelling) -> tzinfo | None:
 def parse_times(text: pl.Series, spelling: Spelling, date_format: str | None) -> tuple[pl.Series, Spelling]:
     """Dates or time stamps, in the one format of date that fits every cell. The time of day may vary in form."""
     text = text.str.replace(r" ?(UTC|GMT)$", "Z")
-    readings = [_read(text, form, "us") for form in ([date_format] if date_format else _likely_formats(text))]
+    unit: Unit = "ns" if text.str.contains(r"\.\d{7}").any() else "us"
+    # Polars would wrap such a year round, and say nothing.
+    if unit == "ns" and "%Y" in (date_format or "%Y") and (far := ~text.str.contains(_NANOSECOND_YEAR)).any():
+        refuse_cell(text, far, "is out of range for times with nanoseconds, whose years run from 1678 to 2261")
+    readings = [_read(text, form, unit) for form in ([date_format] if date_format else _likely_formats(text))]
     best, forms = min(readings, key=lambda reading: reading[0].null_count())
     if best.null_count() > text.null_count():
         hint = f"of the form {date_format}" if date_format else "in a form that fits the column (see --date-format)"
@@ -51,10 +58,6 @@ def parse_times(text: pl.Series, spelling: Spelling, date_format: str | None) ->
         refuse_cell(text, early, "has no century: say how to read it with --date-format, such as %d/%m/%y")
     if not any(re.search("%[HITRs]", form) for form in forms):
         return best.dt.date(), spelling
-    if text.str.contains(r"\.\d{7}").any():
-        if (far := ~best.dt.year().is_between(1678, 2261)).any():
-            refuse_cell(text, far, "is out of range for times with nanoseconds")
-        best = _in_forms(text, forms, "ns")
     if not any(form.endswith("z") for form in forms):
         return best, spelling
     return best.dt.replace_time_zone("UTC"), replace(spelling, utc_offset=_common_offset(text))
@@ -92,28 +95,30 @@ def _likely_formats(text: pl.Series) -> list[str]:
 
 def _time_form(cell: pl.Series, date_form: str) -> str | None:
     forms = [date_form] if re.search("%[HITRs]", date_form) else (date_form + time for time in _TIMES)
-    return next((form for form in forms if _in_forms(cell, [form], "us").count()), None)
+    return next((form for form in forms if _in_form(cell, form, "us").count()), None)
 
 
-def _read(text: pl.Series, date_form: str, unit: Literal["us", "ns"]) -> tuple[pl.Series, list[str]]:
+def _read(text: pl.Series, date_form: str, unit: Unit) -> tuple[pl.Series, list[str]]:
     """As many cells as can be read, and the forms that they needed."""
     times, forms = pl.Series(dtype=pl.Datetime(unit)).extend_constant(None, len(text)), []
     while len(unread := text.filter(times.is_null()).drop_nulls().head(1)) and (form := _time_form(unread, date_form)):
         forms.append(form)
-        times = times.fill_null(_in_forms(text, [form], unit))
+        times = times.fill_null(_in_form(text, form, unit))
     return times, forms
 
 
-def _in_forms(text: pl.Series, forms: list[str], unit: Literal["us", "ns"]) -> pl.Series:
-    parts = (text.str.to_datetime(form, time_unit=unit, strict=False).dt.replace_time_zone(None) for form in forms)
-    return pl.select(pl.coalesce(parts)).to_series()
+def _in_form(text: pl.Series, form: str, unit: Unit) -> pl.Series:
+    repeats = "%S" not in form
+    return text.str.to_datetime(form, time_unit=unit, strict=False, cache=repeats).dt.replace_time_zone(None)
 
 
 def _common_offset(text: pl.Series) -> timedelta:
     """The offset from UTC that all cells share, or else none."""
-    offsets = text.str.extract(_OFFSET)
-    if (bare := offsets.is_null() & text.is_not_null()).any():
-        refuse_cell(text, bare, "has no time zone, but other rows have one")
+    offsets = text.drop_nulls().head(1).str.extract(_OFFSET)
+    if offsets[0] is None or not text.str.ends_with(offsets[0]).all():
+        offsets = text.str.extract(_OFFSET)
+        if (bare := offsets.is_null() & text.is_not_null()).any():
+            refuse_cell(text, bare, "has no time zone, but other rows have one")
     first, *others = offsets.drop_nulls().unique()
     zone = UTC if others else datetime.strptime(first + "00" * (len(first) == 3), "%z").tzinfo
     return (zone or UTC).utcoffset(None) or timedelta()

@@ -47,39 +47,41 @@ def _write_text(table: Table, form: str, file: IO[bytes] | Any, marked: bool) ->
     separator = "\t" if form == "tsv" else spelling.separator
     if separator is None or (form == "csv" and separator == "\t"):
         separator = ";" if spelling.decimal_comma else ","
-    columns = [_as_text(column, name, spelling) for column, name in zip(table.frame, table.names, strict=True)]
+    parts = zip(table.frame.dtypes, table.names, strict=True)
+    columns = [_as_text(pl.nth(i), dtype, name, spelling).alias(str(i)) for i, (dtype, name) in enumerate(parts)]
     header = pl.DataFrame([[name or None for name in table.names]], orient="row")
     file.write(codecs.BOM_UTF8 * marked + header.write_csv(include_header=False, separator=separator).encode())
     file.flush()
-    pl.DataFrame(columns).write_csv(
-        file, include_header=False, separator=separator, decimal_comma=spelling.decimal_comma
-    )
+    rows = table.frame.lazy().select(columns)
+    rows.sink_csv(file, include_header=False, separator=separator, decimal_comma=spelling.decimal_comma)
 
 
-def _as_text(column: pl.Series, name: str, spelling: Spelling) -> pl.Series:
-    dtype = column.dtype
+def _as_text(column: pl.Expr, dtype: pl.DataType, name: str, spelling: Spelling) -> pl.Expr:
     if dtype.is_nested() or dtype == pl.Binary:
         raise InputError(f"the column {name!r} holds {dtype.base_type()} values, which only a .parquet file can keep")
     if isinstance(dtype, pl.Duration):
-        return _duration_text(column, spelling).alias(column.name)
+        return _duration_text(column.to_physical().cast(pl.Int128) * NANOSECONDS[dtype.time_unit], spelling)
     if not isinstance(dtype, pl.Datetime):
         return column
-    if dtype.time_zone and spelling.utc_offset:
+    if dtype.time_zone and spelling.utc_offset is not None:
         suffix = datetime(2000, 1, 1, tzinfo=zone_of(spelling)).isoformat()[19:]
-        local = column.dt.convert_time_zone("UTC").dt.offset_by(f"{spelling.utc_offset.total_seconds():.0f}s")
+        local = (
+            column.dt.convert_time_zone("UTC")
+            .dt.replace_time_zone(None)
+            .dt.offset_by(f"{spelling.utc_offset.total_seconds():.0f}s")
+        )
         return local.dt.to_string(_STAMP + suffix)
     return column.dt.to_string(_STAMP + "%:z" * bool(dtype.time_zone))
 
 
-def _duration_text(column: pl.Series, spelling: Spelling) -> pl.Series:
-    """In the input's unit where it had one, and otherwise in seconds, to the nanosecond where the unit allows."""
+def _duration_text(nanoseconds: pl.Expr, spelling: Spelling) -> pl.Expr:
+    """To nine decimals, in the input's unit where it had one, and otherwise in seconds."""
     unit = spelling.duration_unit or "s"
-    tick = NANOSECONDS[getattr(column.dtype, "time_unit", "ns")]
-    billionths = pl.lit(column).to_physical().cast(pl.Int128) * tick * SECOND // NANOSECONDS[unit]
+    billionths = nanoseconds * SECOND // NANOSECONDS[unit]
     size = billionths.abs()
     digits = (size // SECOND).cast(pl.String) + "." + (size % SECOND).cast(pl.String).str.zfill(9)
     amount = digits.str.strip_chars_end("0").str.strip_suffix(".")
-    return pl.select(pl.when(billionths < 0).then("-" + amount).otherwise(amount) + f" {unit}").to_series()
+    return pl.when(billionths < 0).then("-" + amount).otherwise(amount) + f" {unit}"
 
 
 def _distinct(names: list[str]) -> list[str]:
