@@ -57,10 +57,13 @@ def test_the_rows_are_not_saved(path):
 
 
 def test_version_1_still_opens():
-    """Never write this file again: it stands for those that users already have."""
+    """Never write these files again: they stand for those that users already have."""
     fit = uj.load(Path(__file__).with_name("fit_version_1.json"))
     assert fit.predict([1.25, 3.5, 10]) == pytest.approx([0.5, 2.5, 9])
     assert fit.distribution.cdf(1.5) == pytest.approx(0.25)
+    dates = uj.load(Path(__file__).with_name("fit_version_1_dates.json"))
+    assert dates.predict(["2024-03-03", "2024-02-28"]).astype(str).tolist() == ["2024-03-04", "2024-03-01"]
+    assert dates.distribution.cdf("2024-03-02") == 0.5
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,7 @@ def test_fractional_weights_leave_the_intervals_out(unjitter):
     Path("in.csv").write_text("a,b,w\n0,1,10.5\n2,3,31.5\n")
     out = unjitter("distribution in.csv --between a b --weights w --method npmle -o cdf.csv").out
     assert "fractional" in out
+    assert "count as 42." in out
     assert pl.read_csv("cdf.csv").filter(value=1).rows() == [(1, pytest.approx(0.25))]
 
 

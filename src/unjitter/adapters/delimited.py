@@ -10,6 +10,7 @@ from typing import NamedTuple
 import charset_normalizer
 import polars as pl
 
+from unjitter.adapters import limits
 from unjitter.adapters.table import TOP_ROWS, Spelling, Table, find_header, likely_header, no_column
 from unjitter.core.errors import InputError
 
@@ -80,6 +81,7 @@ def _parse(text: bytes, header: _Header) -> tuple[pl.DataFrame, bool]:
         return pl.read_csv(text, has_header=False, infer_schema=False, separator=header.separator)
 
     lines, first = text.count(b"\n") + (not text.endswith(b"\n")), text[:_TOP_BYTES].partition(b"\n")[0]
+    limits.refuse_past(limits.ROWS, lines - 1, "rows")
     try:
         frame = parse(text)
         regular = frame.width == len(header.names) and b"\r" not in first[:-1]

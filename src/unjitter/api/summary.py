@@ -51,6 +51,10 @@ class Summary:
         summary = cls(fit.setting, fit.method, _describe(fit))
         if fit.fitted is not None:
             summary.counts, summary.errors = count_rows(fit.fitted.rows), fit.errors
+            if fit.loaded:
+                summary.notes.append("The figures for true values are those of the saved fit, not of these rows.")
+            elif fit.fitted.rows.windows.weights is not None:
+                summary.notes.append(f"By their weights, the rows count as {fit.fitted.rows.windows.total:,.10g}.")
         try:
             summary.level = level if level is not None and fit.confidence else None
         except InputError as error:

@@ -9,11 +9,12 @@ from typing import Annotated
 import typer
 
 from unjitter.cli.commands import denoise, distribution, example
+from unjitter.cli.reproduce import reproduce
 from unjitter.cli.study import study
 from unjitter.cli.terminal import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (denoise, distribution, example, study):
+for command in (denoise, distribution, example, study, reproduce):
     app.command()(command)
 
 _INTERRUPTED = 130

@@ -158,7 +158,8 @@ class Panels:
             start, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
         else:  # round widths do the same for values that were kept to a few digits
             width = _round_width(max(width, self._finest_gap()))
-            start = (np.floor(low / width) + 1e-6) * width
+            centred = self.fit.setting.closed is None  # so that a spike at a round value is not cut in two
+            start = (np.floor(low / width) - centred / 2 + 1e-6) * width
         return start + width * np.arange(np.ceil((high - start) / width) + 1)  # type: ignore[no-any-return]
 
     def _finest_gap(self) -> float:
