@@ -11,14 +11,14 @@ import numpy as np
 from unjitter.core.arrays import Bools, Floats
 from unjitter.core.rows import Rows
 from unjitter.core.threads import in_threads
-from unjitter.methods.auto import fit_auto
+from unjitter.methods.auto import AutoModel, fit_auto
 from unjitter.methods.model import Model
 from unjitter.methods.sequence import shapes
 from unjitter.methods.sequence.cycle import find_period, forecast_cycle, learn_cycle
 from unjitter.methods.sequence.filters import learn_filters
 from unjitter.methods.sequence.level import Level
 from unjitter.methods.sequence.misses import learn_misses, masses_around
-from unjitter.methods.sequence.model import FILTER, LEVEL, UNORDERED, SequenceModel
+from unjitter.methods.sequence.model import CYCLE, FILTER, LEVEL, RANKS, UNORDERED, SequenceModel
 from unjitter.methods.sequence.ranks import Curve, Ranks
 from unjitter.methods.sequence.series import Series, choose_cell, fits_band
 from unjitter.methods.sequence.shares import mixture_shares, normalised
@@ -27,11 +27,13 @@ __all__ = ["SequenceModel", "fit_sequence"]
 
 _FEWEST_ROWS = 8
 _STRETCHES, _STRETCH, _PERIODS_IN_A_STRETCH = 8, 2048, 16
-# Order must raise the log-likelihood by more than it does by chance.
-_LEAST_GAIN = 4.0
-# A forecaster with less weight is not worth its time, but for the two that catch what all others miss.
+# Where there are too few rows to tell, the level is the best guess.
+_PRIOR_COUNTS = np.array([1, 6, 0.5, 0.5, 0.5])
+# A forecaster with less weight is not worth its time, but for the unordered one, which catches what the others miss.
 _LEAST_WEIGHT = 0.02
-_PRIOR_COUNTS = np.full(5,.1)
+
+# Fields of the model, and for some forecasters the likelihood of each row given the others.
+_Learned = tuple[dict[str, Any], dict[int, Floats]]
 
 
 def fit_sequence(rows: Rows) -> Model:
@@ -46,21 +48,29 @@ def fit_sequence(rows: Rows) -> Model:
     >>> print(np.median(np.abs(estimates - truth)) < 0.02)
     True
     """
-    unordered, cell = fit_auto(rows), choose_cell(rows)
+    cell = choose_cell(rows)
     if not cell or fits_band(rows, cell).sum() < _FEWEST_ROWS:
-        return unordered
+        return fit_auto(rows)
     series = Series.of(rows, cell)
     span = max(float(np.ptp(np.quantile(series.middle, [0.02, 0.98], method="nearest"))), 2.0 * shapes.REACH)
     period = find_period(series)
     excerpt = _excerpt(series, period)
-    ranks = Ranks(excerpt, Curve.of(unordered, series))
-    learners = (lambda: _learn_chains(excerpt, span, ranks), lambda: _learn_forecasts(excerpt, span, period))
-    (chains, by_chain), (forecasts, by_forecast) = in_threads(lambda learn: learn(), learners, len(excerpt) > 1000)
-    likelihoods = np.vstack([by_chain, by_forecast])
-    weights, gain = _stack(likelihoods)
-    if gain < _LEAST_GAIN:
+    learners = (
+        lambda: _learn_ranks(excerpt, rows),
+        lambda: _learn_forecasts(excerpt, span, period),
+        lambda: _learn_level(excerpt, span),
+    )
+    learned = in_threads(lambda learn: learn(), learners, worthwhile=len(excerpt) > 2000)
+    fields = {name: value for part, _ in learned for name, value in part.items()}
+    likelihoods = {forecaster: line for _, part in learned for forecaster, line in part.items()}
+    unordered: AutoModel = fields.pop("unordered")
+    weights, gain = _stack(np.array([likelihoods[forecaster] for forecaster in sorted(likelihoods)]))
+    # The more rows, the more there is to fit by chance, and the less to lose by doubting a small gain.
+    if gain < np.log(len(excerpt) / 50):
         return unordered
-    return SequenceModel(**vars(unordered), cell=cell, span=span, weights=weights, period=period, **chains, **forecasts)
+    if not (weights[:, CYCLE].any() or (weights[1, FILTER] and fields["filters"][:, 0, 0].any())):
+        period = 0
+    return SequenceModel(**vars(unordered), cell=cell, span=span, weights=weights, period=period, **fields)
 
 
 def _excerpt(series: Series, period: int) -> Series:
@@ -73,25 +83,30 @@ def _excerpt(series: Series, period: int) -> Series:
     return series.take((firsts[:, None] + np.arange(length)).ravel())
 
 
-def _learn_chains(series: Series, span: float, ranks: Ranks) -> tuple[dict[str, Any], list[Floats]]:
-    """Fields of the model, and the likelihood of each row given the others under the first three forecasters."""
-    chain = Level(series, span)
-    level = chain.learn()
+def _learn_ranks(series: Series, rows: Rows) -> _Learned:
+    unordered = fit_auto(rows)
+    ranks = Ranks(series, Curve.of(unordered, series))
     transitions, held_out = ranks.learn()
-    likelihoods = [masses.sum(axis=1, dtype=float) for masses in (ranks.unordered_masses(), chain.masses(level))]
-    return {"level": level, "transitions": transitions}, [*likelihoods, held_out]
+    likelihoods = {UNORDERED: ranks.unordered_masses().sum(axis=1, dtype=float), RANKS: held_out}
+    return {"unordered": unordered, "transitions": transitions}, likelihoods
 
 
-def _learn_forecasts(series: Series, span: float, period: int) -> tuple[dict[str, Any], list[Floats]]:
-    """The same for the cycle and the filter. A row that one cannot forecast has likelihood 0."""
+def _learn_level(series: Series, span: float) -> _Learned:
+    level = Level(series, span)
+    shares = level.learn()
+    return {"level": shares}, {LEVEL: level.masses(shares).sum(axis=1, dtype=float)}
+
+
+def _learn_forecasts(series: Series, span: float, period: int) -> _Learned:
+    """The cycle and the filter. A row that one cannot forecast has likelihood 0."""
     cycle = learn_cycle(series, span, period) if period else np.zeros((2, shapes.SHAPES))
     repeated = forecast_cycle(series, span, period, cycle)
     filters, sharpening, filtered = learn_filters(series, repeated)
-    misses, likelihoods = [], []
-    for forecast in repeated, filtered:
+    misses, likelihoods = [], {}
+    for forecaster, forecast in (CYCLE, repeated), (FILTER, filtered):
         misses.append(learn_misses(series, forecast, span))
         masses = masses_around(series, forecast, span, misses[-1])
-        likelihoods.append(np.where(np.isnan(forecast), 0, masses.sum(axis=1, dtype=float)))
+        likelihoods[forecaster] = np.where(np.isnan(forecast), 0, masses.sum(axis=1, dtype=float))
     return {"cycle": cycle, "filters": filters, "sharpening": sharpening, "misses": np.array(misses)}, likelihoods
 
 
@@ -101,7 +116,7 @@ def _stack(likelihoods: Floats) -> tuple[Floats, float]:
     weights = np.zeros((2, len(likelihoods)))
     weights[0, :FILTER] = mixture_shares(likelihoods[:FILTER], _PRIOR_COUNTS[:FILTER])
     weights[1] = mixture_shares(likelihoods[:, filtered], _PRIOR_COUNTS) if filtered.any() else weights[0]
-    weights[:, LEVEL + 1 :] *= weights[:, LEVEL + 1 :] >= _LEAST_WEIGHT
+    weights[:, LEVEL:] *= weights[:, LEVEL:] >= _LEAST_WEIGHT
     weights = normalised(weights)
     mixed = np.einsum("ij,ji->i", weights[filtered.astype(int)], likelihoods)
     return weights, float(np.log(mixed / likelihoods[UNORDERED]).sum())

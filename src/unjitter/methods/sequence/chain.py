@@ -16,8 +16,7 @@ class Moves(NamedTuple):
     firsts: Ints
     stride: int
 
-    def apply(self, bands: Singles) -> Singles:
-        moved = np.empty_like(bands)
+    def apply(self, bands: Singles, moved: Singles) -> Singles:
         kernels.move_each(bands, *self, moved)
         return moved
 
@@ -29,14 +28,17 @@ class Pass(NamedTuple):
     after: Singles
 
 
-def both_passes(likelihood: Singles, forward: Moves, backward: Moves) -> tuple[Pass, Pass]:
-    passes = tuple(Pass(np.empty_like(likelihood), np.empty_like(likelihood)) for _ in range(2))
+def both_passes(likelihood: Singles, forward: Moves, backward: Moves, room: Singles) -> tuple[Pass, Pass]:
+    """The forward and the backward pass, written into the first four sets of bands in `room`."""
+    passes = Pass(*room[:2]), Pass(*room[2:4])
     kernels.sweep(likelihood, *forward, False, *passes[0])
     kernels.sweep(likelihood, *backward, True, *passes[1])
-    return passes[0], passes[1]
+    return passes
 
 
 def kinds_of_gap(gaps: Ints) -> tuple[Ints, Ints]:
     """A few lengths of gap, and which stands for each gap. Those above 8 are rounded, by at most an eighth."""
+    if (gaps == gaps[:1]).all() and (gaps[:1] <= 8).all():
+        return gaps[:1], np.zeros(len(gaps), np.int64)
     grain = 2.0 ** np.maximum(np.frexp(gaps)[1] - 3, 0)
     return np.unique((np.rint(gaps / grain) * grain).astype(np.int64), return_inverse=True)

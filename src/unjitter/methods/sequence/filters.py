@@ -17,8 +17,9 @@ _MOST_LAGS = 128
 _LONGEST_FILLED = 8
 _MOST_LOST = 0.05
 _MOST_CURVES = 40
-# A curve must remove this many rows' worth of squared error: about twice the logarithm of the number to choose from.
-_PENALTY = 12
+# A curve must remove this many rows' worth of squared error. That is twice the usual price of a choice among hundreds,
+# because each pair of rows enters the regression twice.
+_PENALTY = 24
 # Beyond this many times the size that 90% stay within, a term or an error is an outlier.
 _OUTLYING = 2.5
 
@@ -106,9 +107,9 @@ def _select(terms: Floats, target: Floats) -> Floats:
     """Least squares on the few curves that pay their way, by forward selection."""
     curves = _curves(terms.shape[1] - 1)
     images = curves @ (terms.T @ terms)
-    sizes, fits = np.einsum("ij,ij->i", curves, images), curves @ (terms.T @ target)
+    sizes, fits = np.einsum("ij,ij->i", curves, images), curves @ np.einsum("rj,r->j", terms, target)
     sizes += 1e-9 * sizes + 1e-9
-    unexplained, taps = target @ target, np.zeros(terms.shape[1])
+    unexplained, taps = np.sum(target**2), np.zeros(terms.shape[1])
     chosen = np.empty((0, terms.shape[1]))
     for _ in range(min(_MOST_CURVES, len(target) // 8)):
         gains = fits**2 / np.maximum(sizes, 1e-9)

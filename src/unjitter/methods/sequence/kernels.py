@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjitter.core.arrays import Floats, Ints
-from unjitter.core.jit import kernel, vector_kernel
+from unjitter.core.jit import bare_kernel, helper, vector_kernel
 
 Singles = NDArray[np.float32]
 
@@ -17,7 +17,7 @@ BAND = 64
 LEAST = np.float32(1e-11)
 
 
-@vector_kernel
+@helper
 def _move(old: Singles, source: int, table: Singles, first: int, stride: int, new: Singles, target: int) -> None:
     # Four sums at once share each load, and unsigned indices spare the test for negative ones.
     for j in range(0, BAND, 4):
@@ -63,13 +63,16 @@ def sweep(
 
 
 @vector_kernel
-def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, stride: int, sums: Singles) -> None:
-    """Add up the gradient of `weights * new * move(old)` with respect to the table."""
+def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floats) -> None:
+    """Add up the gradient of `weights * new * move(old)` with respect to the table of a convolution."""
+    padded, lagged = np.zeros(3 * BAND, np.float32), np.empty((1, BAND), np.float32)
     for row in range(len(old)):
-        for j in range(BAND):
-            at, value = firsts[row] + j * stride, weights[row] * new[row, j]
-            for i in range(BAND):
-                sums[np.uint64(at + i)] += value * old[row, i]
+        for i in range(BAND):
+            padded[BAND + i] = weights[row] * old[row, i]
+        for first in range(0, 2 * BAND, BAND):
+            _move(new, row, padded, first, np.int64(1), lagged, np.int64(0))
+            for j in range(BAND):
+                sums[np.uint64(firsts[row] + first - BAND + j)] += lagged[0, j]
 
 
 @vector_kernel
@@ -92,7 +95,7 @@ def place(table: Singles, places: Floats, bands: Singles) -> None:
             bands[row, i] = value + share * (table[np.uint64(at + i + 1)] - value)
 
 
-@kernel
+@bare_kernel
 def rank_edges(
     knots: Floats, ranks: Floats, passed: Ints, start: Floats, low: Floats, high: Floats, edges: Floats
 ) -> None:
@@ -111,7 +114,7 @@ def rank_edges(
             edges[row, i] = ranks[knot] + slope * (edge - knots[knot])
 
 
-@kernel
+@bare_kernel
 def gather(chances: Singles, edges: Floats, masses: Singles) -> None:
     """The mass between consecutive `edges`, where `chances` are those of equal parts of [0, 1]."""
     for row in range(len(edges)):
@@ -125,28 +128,37 @@ def gather(chances: Singles, edges: Floats, masses: Singles) -> None:
             masses[row, i], at = mass + chances[row, part] * max(stop - at, 0.0), stop
 
 
-@kernel
-def describe(masses: Singles, low: Floats, high: Floats, levels: Floats, found: Floats) -> None:
-    """Lines of means, variances and then quantiles, measured from `low`, with the cells cut to `[low, high]`."""
+@vector_kernel
+def moments(masses: Singles, low: Floats, high: Floats, found: Floats) -> None:
+    """Lines of totals, of means measured from `low`, and of variances, with the cells cut to `[low, high]`."""
     for row in range(len(masses)):
         start, width = low[row], high[row] - low[row]
-        first, stop = max(int(start - 0.5), 0), min(int(high[row] + 1.5), BAND)
-        total = mean = square = 0.0
-        for i in range(first, stop):
+        total, first, second = 1e-300, 0.0, 0.0
+        for i in range(BAND):
             left, right = min(max(i - start, 0.0), width), min(max(i + 1 - start, 0.0), width)
-            mass = np.float64(masses[row, i])
-            total, mean = total + mass, mean + mass * (left + right)
-            square += mass * (left * left + left * right + right * right)
-        mean /= 2 * total
-        found[0, row], found[1, row] = mean, square / (3 * total) - mean * mean
+            total += masses[row, i]
+            first += masses[row, i] * (left + right)
+            second += masses[row, i] * (left * left + left * right + right * right)
+        mean = first / (2 * total)
+        found[0, row], found[1, row], found[2, row] = total, mean, second / (3 * total) - mean * mean
+
+
+@bare_kernel
+def quantiles(masses: Singles, low: Floats, high: Floats, levels: Floats, found: Floats) -> None:
+    """A line for each level, measured in the same way."""
+    for row in range(len(masses)):
+        start, width, total = low[row], high[row] - low[row], 0.0
+        first, stop = max(int(start - 0.5), 0), min(int(high[row] + 1.5), BAND)
+        for i in range(first, stop):
+            total += masses[row, i]
         for k in range(len(levels)):
             i, wanted = first, levels[k] * total
-            while i + 1 < stop and (wanted > masses[row, i] or masses[row, i] == 0):
+            while i + 1 < stop and wanted > masses[row, i]:
                 i, wanted = i + 1, wanted - masses[row, i]
             left, right = min(max(i - start, 0.0), width), min(max(i + 1 - start, 0.0), width)
             # A value that recurs always lies at one place in its cell, so a 90% interval must take the cell whole.
             share = 0.5 + (wanted / max(masses[row, i], 1e-300) - 0.5) / 0.88
-            found[2 + k, row] = left + min(max(share, 0.0), 1.0) * (right - left)
+            found[k, row] = left + min(max(share, 0.0), 1.0) * (right - left)
 
 
 @vector_kernel

@@ -11,7 +11,7 @@ from unjitter.methods.sequence import kernels, shapes
 from unjitter.methods.sequence.chain import Moves, Pass, both_passes, kinds_of_gap
 from unjitter.methods.sequence.kernels import BAND, Singles
 from unjitter.methods.sequence.series import Series, band_start, dot
-from unjitter.methods.sequence.shares import learn_shares
+from unjitter.methods.sequence.shares import fading, learn_shares
 
 _TABLE = len(shapes.DIFFERENCES)
 _ROUNDS = 25
@@ -30,14 +30,14 @@ class Level:
     def masses(self, shares: Floats) -> Singles:
         """The chance, given all other rows, of each cell of each row's band together with the row's reading."""
         _, forward, backward = self._passes(shares)
-        level = forward.before * backward.before
+        level = np.multiply(forward.before, backward.before, out=forward.before)
         # Some of the chance lies outside the band. Stepping over the row finds the total.
         total = np.ones(len(level), np.float32)
         gaps, kind = kinds_of_gap(self.series.times[2:] - self.series.times[:-2])
         over = _moves(shapes.summed(shares[0], gaps, self.span), self._start[2:] - self._start[:-2], kind)
-        total[1:-1] = dot(over.apply(forward.after[:-2]), backward.after[2:])
+        total[1:-1] = dot(over.apply(forward.after[:-2], backward.before[2:]), backward.after[2:])
         level /= np.maximum(total, np.einsum("ij->i", level))[:, None]
-        value = _moves(self._departures(shares), self.series.start - self._start).apply(level)
+        value = _moves(self._departures(shares), self.series.start - self._start).apply(level, forward.after)
         value *= self.series.likelihood
         return value
 
@@ -47,17 +47,22 @@ class Level:
         weights, sums = np.zeros((2, len(self.series)))
         linked = np.diff(self.series.times) <= longest_gap
         for bands, source, target in (forward.after, np.s_[:-1], np.s_[1:]), (backward.after, np.s_[1:], np.s_[:-1]):
-            found = np.empty((2, len(bands)))
-            kernels.describe(bands, np.zeros(len(bands)), np.full(len(bands), float(BAND)), np.empty(0), found)
-            weight = linked / found[1, source]
+            found = np.empty((3, len(bands)))
+            kernels.moments(bands, np.zeros(len(bands)), np.full(len(bands), float(BAND)), found)
+            weight = linked / found[2, source]
             weights[target] += weight
-            sums[target] += weight * (self._start + found[0])[source]
+            sums[target] += weight * (self._start + found[1])[source]
         return sums / np.where(weights > 0, weights, np.nan)  # type: ignore[no-any-return]
 
     @cached_property
     def _start(self) -> Floats:
         """The level's band follows a running median, so that it stays put while a value strays."""
         return band_start(median_filter(self.series.centre, 5, mode="mirror"))
+
+    @cached_property
+    def _room(self) -> Singles:
+        """Bands that each pass overwrites. Fresh memory would take as long as the arithmetic."""
+        return np.empty((5, len(self.series), BAND), np.float32)
 
     @cached_property
     def _gaps(self) -> tuple[Ints, Ints]:
@@ -70,21 +75,22 @@ class Level:
         (gaps, kind), shift = self._gaps, np.diff(self._start)
         steps = shapes.summed(shares[0], gaps, self.span)
         to_level = _moves(self._departures(shares)[::-1], self._start - self.series.start)
-        likelihood = to_level.apply(self.series.likelihood)
-        return likelihood, *both_passes(likelihood, _moves(steps, shift, kind), _moves(steps[:, ::-1], -shift, kind))
+        likelihood = to_level.apply(self.series.likelihood, self._room[4])
+        forward, backward = _moves(steps, shift, kind), _moves(steps[:, ::-1], -shift, kind)
+        return likelihood, *both_passes(likelihood, forward, backward, self._room)
 
     def _expected_counts(self, shares: Floats) -> Floats:
         """How often each shape was used. A gap of several steps counts once, as the average of its steps."""
         likelihood, forward, backward = self._passes(shares)
-        (gaps, kind), level = self._gaps, forward.before * backward.before
-        total = dot(forward.before[1:], backward.after[1:])
+        (gaps, kind), total = self._gaps, dot(forward.before[1:], backward.after[1:])
+        level = np.multiply(forward.before, backward.before, out=forward.before)
         steps = _gradient(forward.after[:-1], backward.after[1:], total, np.diff(self._start), kind)
         departures = _gradient(level, self.series.likelihood, dot(level, likelihood), self.series.start - self._start)
         by_shape = (
             np.einsum("gsd,gd->s", shapes.summed(shares[0], gaps, self.span, shapes.NEAR), steps),
             shapes.completed(shapes.NEAR, self.span) @ departures[0],
         )
-        return shares * by_shape + shapes.PRIOR_COUNT
+        return shares * by_shape + shapes.PRIOR_COUNT * fading(len(level))
 
 
 def _first(shift: Floats) -> Ints:
@@ -98,7 +104,6 @@ def _moves(chances: Floats, shift: Floats, kind: Ints | int = 0) -> Moves:
 
 def _gradient(old: Singles, new: Singles, total: Singles, shift: Floats, kind: Ints | int = 0) -> Floats:
     """The gradient of the log-likelihood with respect to each kind of chances of such moves."""
-    # Each new cell has a table of its own, since adding to overlapping places stalls the processor.
-    sums = np.zeros((np.max(kind) + 1, BAND, _TABLE), np.float32)
-    kernels.tally(old, new, 1 / total, kind * BAND * _TABLE + _first(shift), _TABLE - 1, sums.ravel())
-    return sums.sum(axis=1, dtype=float)[:, ::-1]  # type: ignore[no-any-return]
+    sums = np.zeros((np.max(kind) + 1, _TABLE))
+    kernels.tally(old, new, 1 / total, kind * _TABLE + _first(shift), sums.ravel())
+    return sums[:, ::-1]

@@ -1,6 +1,8 @@
 """What is learned from a sequence, and how it answers for a series of rows."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -18,11 +20,9 @@ from unjitter.methods.sequence.series import Series, fits_band
 
 # The forecasters, in the order of their weights.
 UNORDERED, LEVEL, RANKS, CYCLE, FILTER = range(5)
-# A row keeps its unordered answer if that has under this share of the variance: it has met a spike finer than a cell.
-_SHARPER = 0.25
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SequenceModel(AutoModel):
     """A mixture of five forecasts of each row from the others, cut to the row's window.
 
@@ -59,48 +59,40 @@ class SequenceModel(AutoModel):
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         mean, variance = super().moments(rows)
-        ordered, found = self._describe(rows, variance, np.empty(0))
-        mean[ordered], variance[ordered] = found
+        ordered = self._ordered(rows, variance)
+        if ordered.any():
+            offset, spread = self._describe(rows, ordered, _moments)
+            low, high = rows.windows.low[ordered], rows.windows.high[ordered]
+            mean[ordered] = np.clip(low + offset * self.cell, low, high)
+            variance[ordered] = np.maximum(spread * self.cell**2 - (rows.step or 0) ** 2 / 12, 0)
         return mean, variance
 
     def quantiles(self, rows: Rows, levels: Floats) -> Floats:
-        ordered, found = self._describe(rows, super().moments(rows)[1], levels)
-        quantiles = np.empty((len(levels), len(rows)))
-        quantiles[:, ordered] = found[2:]
+        ordered, found = self._ordered(rows, super().moments(rows)[1]), np.empty((len(levels), len(rows)))
         if not ordered.all():
-            quantiles[:, ~ordered] = super().quantiles(rows.take(~ordered), levels)
-        return quantiles
+            found[:, ~ordered] = super().quantiles(rows.take(~ordered), levels)
+        if ordered.any():
+            offsets = self._describe(rows, ordered, partial(_quantiles, levels=levels))
+            low, high = rows.windows.low[ordered], rows.windows.high[ordered]
+            # What was learned is itself uncertain, so intervals reach a little further.
+            further = np.outer(self.doubt * np.sign(levels - 0.5), high - low)
+            found[:, ordered] = np.clip(low + offsets * self.cell + further, low, high)
+        return found
 
-    def _describe(self, rows: Rows, unordered_variance: Floats, levels: Floats) -> tuple[Bools, Floats]:
-        """Which rows the order helps, and lines of their means, variances and quantiles."""
-        ordered = fits_band(rows, self.cell)
-        if ordered.sum() < 2:
-            return np.zeros(len(rows), bool), np.empty((2 + len(levels), 0))
-        found = self._describe_series(Series.of(rows, self.cell), levels)
-        low, high = rows.windows.low[ordered], rows.windows.high[ordered]
-        variance = np.maximum(found[1] * self.cell**2 - (rows.step or 0) ** 2 / 12, 0)
-        found = np.clip(low + found * self.cell, low, high)
-        found[1] = variance
-        helped = unordered_variance[ordered] > _SHARPER * variance
-        ordered[ordered] = helped
-        return ordered, found[:, helped]
+    def _ordered(self, rows: Rows, unordered_variance: Floats) -> Bools:
+        """The rows to answer from the order: not those too wide for a band, or already known to within half a cell."""
+        return fits_band(rows, self.cell) & (unordered_variance > (self.cell**2 - (rows.step or 0) ** 2) / 4)
 
-    def _describe_series(self, series: Series, levels: Floats) -> Floats:
-        curve = Curve.of(self, series)
-        cycle = forecast_cycle(series, self.span, self.period, self.cycle)
+    def _describe(self, rows: Rows, wanted: Bools, describe: Callable[[Series, Iterator[Singles]], Floats]) -> Floats:
+        series = Series.of(rows, self.cell)
+        curve, cycle = Curve.of(self, series), forecast_cycle(series, self.span, self.period, self.cycle)
+        found = series.in_blocks(lambda block, place: describe(block, self._parts(block, curve, cycle[place])))
+        return found if wanted.all() else found[:, wanted[fits_band(rows, self.cell)]]
 
-        def describe(block: Series, place: slice) -> Floats:
-            found, middle, half = np.empty((2 + len(levels), len(block))), block.middle - block.start, block.width / 2
-            kernels.describe(self._masses(block, curve, cycle[place]), middle - half, middle + half, levels, found)
-            return found
-
-        return series.in_blocks(describe)
-
-    def _masses(self, series: Series, curve: Curve, cycle: Floats) -> Singles:
-        """Each row's posterior on its band, up to a factor."""
-        ranks, used = Ranks(series, curve), self.weights.any(axis=0)
-        filtered = np.full(len(series), np.nan)
-        if used[FILTER]:
+    def _parts(self, series: Series, curve: Curve, cycle: Floats) -> Iterator[Singles]:
+        """Each forecaster's part of each row's posterior on its band."""
+        ranks, filtered = Ranks(series, curve), np.full(len(series), np.nan)
+        if self.weights[1, FILTER]:
             filtered = forecast_filters(series, cycle, self.filters, self.sharpening)
         weights = self.weights.astype(np.float32)[np.isfinite(filtered).astype(int)]
         weights[np.isnan(cycle), CYCLE] = 0
@@ -111,8 +103,27 @@ class SequenceModel(AutoModel):
             lambda: masses_around(series, cycle, self.span, self.misses[0]),
             lambda: masses_around(series, filtered, self.span, self.misses[1]),
         )
-        masses = np.zeros_like(series.likelihood)
         for weight, forecaster in zip(weights.T, forecasters, strict=True):
             if weight.any():
-                masses += weight[:, None] * forecaster()
-        return masses
+                masses = forecaster()
+                masses *= weight[:, None]
+                yield masses
+
+
+def _moments(series: Series, parts: Iterator[Singles]) -> Floats:
+    """Lines of means and variances.
+
+    The forecasters' disagreement is left out of the variance. Averaging them removes that error rather than adding it.
+    """
+    found, sums = np.empty((3, len(series))), np.zeros((3, len(series)))
+    for masses in parts:
+        kernels.moments(masses, *series.exact_ends, found)
+        found[1:] *= found[0]
+        sums += found
+    return sums[1:] / sums[0]  # type: ignore[no-any-return]
+
+
+def _quantiles(series: Series, parts: Iterator[Singles], levels: Floats) -> Floats:
+    found = np.empty((len(levels), len(series)))
+    kernels.quantiles(reduce(np.add, parts), *series.exact_ends, levels, found)
+    return found

@@ -20,7 +20,7 @@ from unjitter.methods.sequence.shares import learn_shares
 
 _ROUNDS = 20
 _PIECES = 8
-_PRIOR_COUNT = 0.01
+_PRIOR_COUNT = 0.002
 # A value on a window's end, as on a bound, is inside it whatever rounding did.
 _SLACK = 1e-6
 
@@ -52,12 +52,13 @@ class Ranks:
         """The chance of each cell of each row's band together with the row's reading, if order means nothing."""
         masses = np.empty_like(self.series.likelihood)
         np.subtract(self._edges[:, 1:], self._edges[:, :-1], out=masses, casting="same_kind")
-        return np.maximum(masses * self.series.lean, 1e-14 * self.series.likelihood)  # type: ignore[no-any-return]
+        masses *= self.series.lean
+        return np.maximum(masses, 1e-14 * self.series.likelihood, out=masses)
 
     def masses(self, transitions: Floats) -> Singles:
         """The same, given all other rows."""
         forward, backward = self._passes(transitions)
-        chances, masses = forward.before * backward.before, new_bands(len(self.series))
+        chances, masses = np.multiply(forward.before, backward.before, out=forward.before), forward.after
         kernels.gather(chances, self._edges, masses)
         masses *= self.series.lean / np.einsum("ij->i", chances)[:, None]
         return masses
@@ -75,6 +76,10 @@ class Ranks:
         return np.mean(learned, axis=0), np.where(odd, held_out[1], held_out[0])
 
     @cached_property
+    def _room(self) -> Singles:
+        return np.empty((4, len(self.series), BAND), np.float32)
+
+    @cached_property
     def _edges(self) -> Floats:
         """The rank of each edge of the cells in each window."""
         start, (low, high) = self.series.start, self.series.ends
@@ -88,8 +93,10 @@ class Ranks:
         shares = new_bands(len(self.series))
         kernels.overlaps(BAND * self._edges[:, 0], BAND * self._edges[:, -1], shares)
         if self.series.tilt is not None:
-            shares *= self.series.lean_at(np.interp(np.arange(0.5, BAND) / BAND, self.curve.ranks, self.curve.knots))
-        return shares + LEAST
+            medians = np.interp(np.arange(0.5, BAND) / BAND, self.curve.ranks, self.curve.knots)
+            shares *= self.series.lean_at(medians, self.series.tilt)
+        shares += LEAST
+        return shares
 
     def _passes(self, transitions: Floats) -> tuple[Pass, Pass]:
         gaps, kind = kinds_of_gap(np.diff(self.series.times))
@@ -97,11 +104,11 @@ class Ranks:
             -1, BAND, BAND
         )
         forward, backward = (Moves(table.ravel(), kind * BAND**2, BAND) for table in (powers.swapaxes(1, 2), powers))
-        return both_passes(self._likelihood, forward, backward)
+        return both_passes(self._likelihood, forward, backward, self._room)
 
     def _expected_counts(self, transitions: Floats) -> Floats:
         forward, backward = self._passes(transitions)
         adjacent = np.diff(self.series.times) == 1
-        weights, sums = adjacent / dot(forward.before[1:], backward.after[1:]), np.zeros(BAND**2, np.float32)
-        kernels.tally(backward.after[1:], forward.after[:-1], weights, np.zeros(len(weights), np.int64), BAND, sums)
-        return transitions * sums.reshape(BAND, BAND) + _PRIOR_COUNT
+        later = backward.after[1:]
+        later *= (adjacent / dot(forward.before[1:], later))[:, None]
+        return transitions * (forward.after[:-1].T @ later) + _PRIOR_COUNT  # type: ignore[no-any-return]

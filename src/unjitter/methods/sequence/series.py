@@ -87,17 +87,22 @@ class Series:
         return middle - half, middle + half
 
     @cached_property
+    def exact_ends(self) -> tuple[Floats, Floats]:
+        middle = self.middle - self.start
+        return middle - self.width / 2, middle + self.width / 2
+
+    @cached_property
     def lean(self) -> Singles:
         """The tilt's factor at each cell of each band."""
-        return self.lean_at(self.start[:, None] + np.arange(0.5, BAND))
-
-    def lean_at(self, places: Floats) -> Singles:
-        """The tilt's factor at places moved into each row's window, over its greatest there."""
         if self.tilt is None:
             return np.ones((1, 1), np.float32)
+        return self.lean_at(self.start[:, None] + np.arange(0.5, BAND), self.tilt)
+
+    def lean_at(self, places: Floats, tilt: Tilt) -> Singles:
+        """The tilt's factor at places moved into each row's window, over its greatest there."""
         middle, half = self.middle[:, None], self.width[:, None] / 2
         values = self.origin + self.cell * np.clip(places, middle - half, middle + half)
-        log_q = self.tilt.log_q(values.ravel()).reshape(values.shape)
+        log_q = tilt.log_q(values.ravel()).reshape(values.shape)
         return np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), -25)).astype(np.float32)
 
     @cached_property

@@ -16,7 +16,7 @@ REACH = 128
 FARTHEST = REACH + BAND
 DIFFERENCES = np.arange(-FARTHEST - BAND, FARTHEST + BAND + 1)
 ZERO = len(DIFFERENCES) // 2
-PRIOR_COUNT = 0.1
+PRIOR_COUNT = 0.05
 
 
 def _near_shapes() -> Floats:

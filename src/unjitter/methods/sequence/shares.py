@@ -26,11 +26,18 @@ def learn_shares(expected_counts: Callable[[Floats], Floats], start: Floats, rou
     return updated
 
 
-def mixture_shares(likelihoods: Floats, prior_count: float) -> Floats:
+def fading(rows: int) -> float:
+    """How much prior counts matter. They steady a short series, but would overstate a longer one's errors."""
+    return 0.01 + 1 / (1 + (rows / 250) ** 2)
+
+
+def mixture_shares(likelihoods: Floats, prior_count: float | Floats) -> Floats:
     """The mixture of the lines of `likelihoods` that best explains its columns."""
     scaled = likelihoods / likelihoods.max(axis=0)
 
     def expected_counts(shares: Floats) -> Floats:
-        return shares * (scaled @ (1 / (shares @ scaled))) + prior_count  # type: ignore[no-any-return]
+        # Unlike BLAS, einsum adds in one order however many threads there are.
+        slopes: Floats = np.einsum("kr,r->k", scaled, 1 / np.einsum("k,kr->r", shares, scaled))
+        return shares * slopes + prior_count * fading(scaled.shape[1])
 
     return learn_shares(expected_counts, np.ones(len(scaled)), 80)
