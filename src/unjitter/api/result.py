@@ -16,7 +16,7 @@ from unjitter.core.arrays import Floats, Interval
 from unjitter.core.distribution import Distribution
 from unjitter.core.errors import InputError
 from unjitter.inference.confidence import Confidence
-from unjitter.inference.row_intervals import row_interval
+from unjitter.inference.row_intervals import row_interval, with_honest_errors
 from unjitter.methods.model import Model
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ class Fit:
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
-        return self.model.moments(self.sample.rows)
+        return self._honest_model.moments(self.sample.rows)
 
     @cached_property
     def confidence(self) -> Confidence:
@@ -177,7 +177,11 @@ class Fit:
         return self.sample.restore(self.moments[0] if known else self.model.estimates(self.sample.rows))
 
     def flat_interval(self, level: float) -> list[NDArray[Any]]:
-        return [self.sample.restore(end) for end in row_interval(self.sample.rows, self.model, level)]
+        return [self.sample.restore(end) for end in row_interval(self.sample.rows, self._honest_model, level)]
+
+    @cached_property
+    def _honest_model(self) -> Model:
+        return with_honest_errors(self.model, self.sample.rows)
 
     def _for_rows(self, values: NDArray[Any]) -> Any:
         if self.container is None:

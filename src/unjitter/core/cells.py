@@ -62,7 +62,7 @@ def _ends_sort_alike(windows: Windows) -> bool:
 def _cell_ends(windows: Windows, opening: Ints, closing: Ints) -> tuple[Floats, Floats]:
     low, high = windows.low[opening], windows.high[closing]
     rounding, scale, narrowest = windows.ties
-    point = high - low <= np.minimum(rounding * (np.abs(high) + scale), 1e-3 * narrowest)
+    point = high - low <= np.minimum(rounding * np.minimum(np.abs(high) + scale, 1e300), 1e-3 * narrowest)
     if windows.closed == "left":
         return low, np.where(point, low, high)
     return np.where(point, high, low), high

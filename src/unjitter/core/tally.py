@@ -64,6 +64,15 @@ def tally(windows: Windows, readings: Floats | None) -> Tally:
     return Tally(low, high, counts, _copies(counts, low < high, crowding), readings)
 
 
+def thin(counts: Floats, most: int) -> tuple[slice, Floats]:
+    """Every so many of the rows, each standing for its neighbours."""
+    stride = 1 + (len(counts) - 1) // most
+    if stride == 1:
+        return slice(None), counts
+    picked = slice(stride // 2, None, stride)
+    return picked, np.add.reduceat(counts, np.arange(0, len(counts) - stride // 2, stride))
+
+
 def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:
     """Copies of a continuous reading say no more than one does, but ties on a crowded lattice are real evidence."""
     if crowding > 0.5 or not inexact.any():

@@ -4,11 +4,12 @@ Fisher's information about the function's values at some knots is the Laplacian 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.tally import Tally
@@ -16,72 +17,81 @@ from unjitter.core.tally import Tally
 FINEST = 128
 
 
-@dataclass(frozen=True)
-class Ends:
-    """The rows' finite ends in ascending order, and the weight before each and after the last.
-
-    `links[a, b]` is the weight of the rows from block `a` to block `b`: `FINEST` blocks of about equal weight, between
-    one for each infinity. `tops[a]` is the index of the first end past block `a`.
-    """
-
-    values: Floats
-    before: Floats
-    links: Floats
-    tops: Floats
-    total: float
-
-    @classmethod
-    def of(cls, tally: Tally) -> Self:
-        # An exact value is a window that opens just below it.
-        low = np.where(tally.low == tally.high, np.nextafter(tally.low, -np.inf), tally.low)
-        values, order = sort_with_order(np.concatenate((low, tally.high)))
-        first, stop = np.searchsorted(values, -np.inf, "right"), np.searchsorted(values, np.inf)
-        weights = np.tile(tally.counts, 2)[order[first:stop]]
-        values, before = values[first:stop], np.append(0, np.cumsum(weights))
-        marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - 1e-3) / FINEST)
-        tops = np.searchsorted(values, values[marks], "right") if len(values) else marks
-        tops = np.concatenate(([0], tops, [len(values)]))
-        block = np.empty(len(order), np.int32)
-        block[order] = np.repeat(np.arange(FINEST + 2), np.diff(tops + first, prepend=0, append=len(order)))
-        pairs = block[: len(low)] * (FINEST + 2) + block[len(low) :]
-        links = np.bincount(pairs, tally.counts, (FINEST + 2) ** 2).reshape(FINEST + 2, -1)
-        return cls(values, before, links, tops, float(tally.counts.sum()))
-
-
-@dataclass(frozen=True)
-class Blocks:
+class Blocks(NamedTuple):
     """Blocks of ends: each one's middle by weight, the mean of the function over it, and the means' covariance."""
 
     middles: Floats
     levels: Floats
     covariance: Floats
 
+
+@dataclass(frozen=True)
+class Ends:
+    """The rows' finite ends in ascending order, and the weight before each and after the last.
+
+    `links[a, b]` is the weight of the rows from block `a` to block `b`: `FINEST` blocks of about equal weight, between
+    one for each infinity. `tops[a]` is the index of the first end past block `a`. `rows` is the rows' total weight.
+    """
+
+    values: Floats
+    before: Floats
+    links: Floats
+    tops: Ints
+    rows: float
+
     @classmethod
-    def of(cls, ends: Ends, heights: Floats, count: int) -> Self:
-        """`heights` is the running sum, over the ends, of weight times the distribution function."""
+    def of(cls, tally: Tally) -> Self:
+        values, order = sort_with_order(np.concatenate((open_lows(tally), tally.high)))
+        first, stop = np.searchsorted(values, -np.inf, "right"), np.searchsorted(values, np.inf)
+        values, before = values[first:stop], np.append(0, np.cumsum(np.tile(tally.counts, 2)[order[first:stop]]))
+        marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - 1e-3) / FINEST)
+        tops = np.concatenate(([0], np.searchsorted(values, values[marks], "right"), [len(values)]))
+        block = np.empty(len(order), np.int32)
+        block[order] = np.repeat(np.arange(FINEST + 2), np.diff(tops + first, prepend=0, append=len(order)))
+        low, high = np.split(block, 2)
+        links = np.bincount(low * (FINEST + 2) + high, tally.counts, (FINEST + 2) ** 2).reshape(FINEST + 2, -1)
+        return cls(values, before, links, tops, float(tally.counts.sum()))
+
+    def heights(self, distribution: Distribution) -> Floats:
+        """The running sum, over the ends, of weight times the distribution function."""
+        continuous = Distribution(distribution.low, distribution.high, distribution.mass)
+        levels = np.fmax(continuous.cdf(self.values), continuous.cdf_bounds(self.values).low)
+        return np.append(0, np.cumsum(np.diff(self.before) * levels))
+
+    def place(self, weight: Floats) -> Floats:
+        """The value that has so much weight of ends below it."""
+        return np.interp(weight, self._middles, self.values)
+
+    @cached_property
+    def _middles(self) -> Floats:
+        return (self.before[1:] + self.before[:-1]) / 2
+
+    def blocks(self, heights: Floats, count: int) -> Blocks:
         merged = np.concatenate(([0], np.arange(1, FINEST + 2, FINEST // count)))
-        links = np.add.reduceat(np.add.reduceat(ends.links, merged, 0), merged, 1)
-        tops = ends.tops[:: FINEST // count]
-        weights = np.diff(ends.before[tops])
+        links = np.add.reduceat(np.add.reduceat(self.links, merged, 0), merged, 1)
+        tops = self.tops[:: FINEST // count]
+        weights = np.diff(self.before[tops])
         used = weights > 0
         levels = np.diff(heights[tops])[used] / weights[used]
         nodes = np.concatenate(([True], used, [True]))
-        covariance = np.linalg.inv(_information(links[nodes][:, nodes], levels, ends.total))
-        return cls((ends.before[tops[:-1]] + weights / 2)[used], levels, covariance)
+        covariance = np.linalg.inv(_information(links[nodes][:, nodes], levels, self.rows))
+        return Blocks((self.before[tops[:-1]] + weights / 2)[used], levels, covariance)
 
 
-def _information(links: Floats, levels: Floats, total: float) -> Floats:
+def open_lows(tally: Tally) -> Floats:
+    """An exact value is a window that opens just below it."""
+    exact = tally.low == tally.high
+    return np.where(exact, np.nextafter(tally.low, -np.inf), tally.low) if exact.any() else tally.low
+
+
+def _information(links: Floats, levels: Floats, rows: float) -> Floats:
     heights = np.concatenate(([0.0], levels, [1.0]))
     # Rows within one block are exact at this scale: they vouch for the mass on either side of its middle.
-    within, sides = np.diagonal(links), np.diff(heights)
-    share = within[1:-1] / np.maximum(sides[:-1] + sides[1:], 1e-300)
-    along = np.append(share * sides[:-1], 0) + np.append(0, share * sides[1:])
-    # One more row's worth, spread as the mass is, ties the graph to the ground.
-    links = np.triu(links, 1) + np.diag(along + np.maximum(sides, 0.1 / total), 1)
-    conductance = links / np.maximum(heights - heights[:, None], np.maximum(links, 1) / total) ** 2
+    sides = np.maximum(np.diff(heights), 1e-12)
+    share = np.diagonal(links)[1:-1] / (sides[:-1] + sides[1:])
+    links = np.triu(links, 1) + np.diag(np.append(share * sides[:-1], 0) + np.append(0, share * sides[1:]), 1)
+    conductance = links / np.maximum(heights - heights[:, None], np.maximum(links, 1) / rows) ** 2
     conductance += conductance.T
-    return (np.diag(conductance.sum(axis=1)) - conductance)[1:-1, 1:-1]  # type: ignore[no-any-return]
-
-
-def running_heights(ends: Ends, distribution: Distribution) -> Floats:
-    return np.append(0, np.cumsum(np.diff(ends.before) * np.nan_to_num(distribution.cdf(ends.values), nan=0.5)))
+    # A level near 0 or 1 has little room to err, though no row was seen that would say so.
+    grounding = 0.25 / np.maximum(heights * (1 - heights), 0.5 / rows) ** 2
+    return (np.diag(conductance.sum(axis=1) + grounding) - conductance)[1:-1, 1:-1]  # type: ignore[no-any-return]

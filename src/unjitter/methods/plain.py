@@ -10,6 +10,8 @@ from unjitter.core.distribution import Distribution
 from unjitter.core.mle import maximum_likelihood
 from unjitter.core.rows import Rows
 from unjitter.core.errors import InputError
+from unjitter.core.tally import Tally
+from unjitter.core.windows import Windows
 from unjitter.methods.model import Model
 
 _NO_MASS = Distribution(np.empty(0), np.empty(0), np.empty(0))
@@ -38,8 +40,17 @@ def fit_midpoint(rows: Rows) -> Model:
 
 
 def fit_npmle(rows: Rows) -> Model:
-    if rows.tilt is not None:
-        from unjitter.core.tilted_mle import tilted_maximum_likelihood
+    return Model(_npmle(rows.counted.windows, rows))
 
-        return Model(tilted_maximum_likelihood(rows.counted.windows, rows.tilt))
-    return Model(replace(maximum_likelihood(rows.counted.windows), step=rows.step))
+
+def npmle_of_tally(tally: Tally, rows: Rows) -> Distribution:
+    """The NPMLE of some of the distinct windows of the rows."""
+    return _npmle(replace(rows.windows, low=tally.low, high=tally.high, weights=tally.counts, cut=None), rows)
+
+
+def _npmle(windows: Windows, rows: Rows) -> Distribution:
+    if rows.tilt is None:
+        return replace(maximum_likelihood(windows), step=rows.step)
+    from unjitter.core.tilted_mle import tilted_maximum_likelihood
+
+    return tilted_maximum_likelihood(windows, rows.tilt)

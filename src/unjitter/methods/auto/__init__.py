@@ -9,7 +9,7 @@ from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
-from unjitter.methods.auto.histograms import Histogram, as_distribution, as_prior
+from unjitter.methods.auto.histograms import Histogram, Lesson, as_distribution, as_prior
 from unjitter.methods.auto.learn import learn
 from unjitter.methods.model import Model
 
@@ -24,10 +24,12 @@ class AutoModel(Model):
 
     `distribution` is the mean of the fitted rows' posteriors, which is closer to their true values; estimating against
     it would count each row twice. `doubt` is how far a spike may be from where it was put, as a share of a window.
+    `spikiness` is the expected share of the true values that are in spikes or on a lattice.
     """
 
     prior: Distribution
     doubt: float
+    spikiness: float = 0.0
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         return Model(self.prior).moments(rows)
@@ -51,8 +53,9 @@ def fit_auto(rows: Rows) -> AutoModel:
         _fit_part(tally.take(slice(*part)), rows, within)
         for part, within in zip(pairwise([0, *starts, len(reach)]), pairwise(limits), strict=True)
     ]
-    priors, places = zip(*parts, strict=True)
-    return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), _doubt(tally, rows))
+    priors, places, in_spikes = zip(*parts, strict=True)
+    spikiness = float(sum(in_spikes) / tally.counts.sum())
+    return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), _doubt(tally, rows), spikiness)
 
 
 def _doubt(tally: Tally, rows: Rows) -> float:
@@ -77,14 +80,14 @@ def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
     return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_PARTS - 1]])
 
 
-def _fit_part(tally: Tally, rows: Rows, limits: tuple[float, float]) -> tuple[Histogram, Histogram]:
+def _fit_part(tally: Tally, rows: Rows, limits: tuple[float, float]) -> Lesson:
     middle = len(tally.low) // 2
     if _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
         return learn(tally, rows, limits)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
     knots = np.maximum.accumulate(np.column_stack((tally.low, tally.high)).ravel())
     mass = np.column_stack((tally.counts * (tally.low < tally.high), np.zeros(len(tally.low)))).ravel()[:-1]
-    return Histogram(knots[:1], mass[:0]), Histogram(knots, mass)
+    return Lesson(Histogram(knots[:1], mass[:0]), Histogram(knots, mass), 0.0)
 
 
 def _overlap(tally: Tally) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
-from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
@@ -13,6 +13,8 @@ from unjitter.methods.auto.shapes import SHAPES
 
 # The rows' worth of mass that is kept for a value unlike any seen.
 _UNSEEN = 0.05
+# A narrow cell with this share of the mass is kept as it is.
+_SPIKE_SHARE = 0.03
 _MARGINS = np.array([0.25, 0.5, 1, 2, 4, np.inf])
 
 
@@ -66,3 +68,15 @@ def mean_posterior(mass: Floats, knots: Floats, pieces: Pieces, counts: Floats) 
     pull = ranges._replace(weights=(held * (counts / held.sum(axis=0))).ravel()).gradient(mass)
     # What the running sum leaves in cells that no window covers is rounding error.
     return np.where(pull > 1e-12 * pull.max(), mass * pull, 0)
+
+
+def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:
+    """Replace knots that are the rows' own ends, which a saved fit must not hold, but for those around a spike."""
+    spikes = (masses[0] > _SPIKE_SHARE * masses[0].sum()) & (np.diff(knots) < 2 * SPACING)
+    kept = np.concatenate((knots[:2], knots[-2:], knots[:-1][spikes], knots[1:][spikes]))
+    grid = np.union1d(grid_around(knots[1:-1], OFFSET * SPACING, SPACING).clip(knots[0], knots[-1]), kept)
+    # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
+    both = np.union1d(grid, knots)
+    old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, grid))
+    shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
+    return grid, [np.bincount(new, mass[old] * shares, len(grid) - 1) for mass in masses]

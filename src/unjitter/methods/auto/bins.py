@@ -14,11 +14,11 @@ from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
 
 FEW_WINDOWS = 200
-_SPACING = 1 / 32
+SPACING = 1 / 32
 _COARSEST = 1 / 8
 _ENOUGH_BINS = 1500
 # Fractions that no recorded value is likely to hit, so that rounding error does not decide where an end goes.
-_OFFSET, _HALFWAY = 0.3183, 0.4967
+OFFSET, _HALFWAY = 0.3183, 0.4967
 
 
 class Bins(NamedTuple):
@@ -35,21 +35,21 @@ def merge_rows(frame: Frame, rough: Distribution | None, lattice: Lattice | None
     if rough is None:
         return _widen_points(frame)
     ends = frame.low[np.isfinite(frame.low)], frame.high[np.isfinite(frame.high)]
-    spacing, sharp = _SPACING, _sharp_knots(frame, rough, lattice)
+    spacing, sharp = SPACING, _sharp_knots(frame, rough, lattice)
     while True:
         knots = _knots(frame, ends, spacing, sharp)
         bins = _snap(frame, knots)
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
             return bins
-        spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > _SPACING else 4
+        spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > SPACING else 4
 
 
 def _widen_points(frame: Frame) -> Bins:
-    narrow = frame.high - frame.low < _SPACING / 2
+    narrow = frame.high - frame.low < SPACING / 2
     if not narrow.any():
         return Bins(frame.low, frame.high, frame.counts, frame.counts)
-    low = np.where(narrow, np.maximum(frame.high - (frame.step or _SPACING), frame.lowest), frame.low)
-    high = np.where(narrow, np.minimum(low + (frame.step or _SPACING), frame.highest), frame.high)
+    low = np.where(narrow, np.maximum(frame.high - (frame.step or SPACING), frame.lowest), frame.low)
+    high = np.where(narrow, np.minimum(low + (frame.step or SPACING), frame.highest), frame.high)
     order = np.argsort(low, kind="stable")
     return Bins(low[order], high[order], frame.counts[order], (frame.counts * (frame.low < frame.high))[order])
 
@@ -60,7 +60,7 @@ def _sharp_knots(frame: Frame, rough: Distribution, lattice: Lattice | None) -> 
     nearby = np.diff(rough.cumulative[reach], axis=0)[0]
     heavy = (rough.mass > 0.1503 * nearby) & (rough.mass * frame.total > 20.03) & (rough.high - rough.low < 1.01)
     cells = np.flatnonzero(heavy)
-    offsets = 0.7071 * _SPACING * 0.4 ** np.arange(10)
+    offsets = 0.7071 * SPACING * 0.4 ** np.arange(10)
     offsets = np.where(offsets * frame.total * nearby[cells, None] > 1.03, offsets, 0)
     offsets = np.column_stack((offsets, np.zeros(len(cells))))
     knots = [(rough.low[cells, None] - offsets).ravel(), (rough.high[cells, None] + offsets).ravel()]
@@ -71,20 +71,21 @@ def _sharp_knots(frame: Frame, rough: Distribution, lattice: Lattice | None) -> 
 
 def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Floats) -> Floats:
     """A grid where there are ends, and the sharp knots; all on the steps in which ends were recorded, if any."""
-    through = _OFFSET * spacing
+    through = OFFSET * spacing
     if frame.step:
         spacing = frame.step * max(round(spacing / frame.step + 0.01), 1)
         through = np.concatenate([end[len(end) // 2 :][:1] for end in ends[::-1]])[0]
         sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
-    lines = np.unique(np.concatenate([_occupied_lines(end, through - 1e-3 * frame.step, spacing) for end in ends]))
-    knots = np.concatenate((through + spacing * np.union1d(lines, lines + 1), sharp, [frame.lowest, frame.highest]))
-    knots = np.unique(np.clip(knots, frame.lowest, frame.highest))
+    grids = [grid_around(end, through, spacing) for end in ends]
+    knots = np.unique(np.concatenate((*grids, sharp, [frame.lowest, frame.highest])).clip(frame.lowest, frame.highest))
     return knots[np.append(True, np.diff(knots) > 1e-8)]
 
 
-def _occupied_lines(ends: Floats, through: float, spacing: float) -> Floats:
-    lines = np.floor((ends - through) / spacing)
-    return lines[np.diff(lines, prepend=-np.inf) != 0]
+def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
+    """The lines of a grid on either side of each end."""
+    lines = np.floor((ends - through) / spacing + 1e-6)
+    lines = np.unique(lines[np.diff(lines, prepend=-np.inf) != 0])
+    return through + spacing * np.union1d(lines, lines + 1)
 
 
 def _snap(frame: Frame, knots: Floats) -> Bins:

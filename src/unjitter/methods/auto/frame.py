@@ -8,7 +8,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 from unjitter.core.rows import Rows
-from unjitter.core.tally import Tally
+from unjitter.core.tally import Tally, thin
 
 # Summaries of the rows need no more of them than this.
 _SUMMARY_ROWS = 4096
@@ -73,15 +73,6 @@ class Frame:
         low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
         high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
         return replace(self, low=low, high=high)
-
-
-def thin(counts: Floats, most: int) -> tuple[slice, Floats]:
-    """Every so many of the rows, each standing for its neighbours."""
-    stride = 1 + (len(counts) - 1) // most
-    if stride == 1:
-        return slice(None), counts
-    picked = slice(stride // 2, None, stride)
-    return picked, np.add.reduceat(counts, np.arange(0, len(counts) - stride // 2, stride))
 
 
 def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:

@@ -18,6 +18,14 @@ class Histogram(NamedTuple):
     mass: Floats
 
 
+class Lesson(NamedTuple):
+    """What one group of rows taught: a prior, where its inexact rows lie, and the weight in spikes or on a lattice."""
+
+    prior: Histogram
+    places: Histogram
+    in_spikes: float
+
+
 def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
     low, high, mass = _cells(parts, step)
     # Rounding can shut a cell. As an atom it could be claimed by a window that only touches it.

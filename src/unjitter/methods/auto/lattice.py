@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.core.arrays import Floats
-from unjitter.methods.auto.frame import Frame, thin
+from unjitter.core.tally import thin
+from unjitter.methods.auto.frame import Frame
 
 _FEWEST_ROWS = 25
 _MOST_ROWS = 30_000

@@ -1,0 +1,125 @@
+"""Pointwise confidence limits for the distribution function.
+
+The function never falls, so at `t` it is at most its mean over any block of ends just above `t`, and at least its mean
+over any block just below. Such a mean is as well known as a share among some number of rows. Each limit is the
+tightest of Wilson's limits for blocks of all sizes. Nothing assumes smoothness at `t`, so the limits hold at an atom
+and within a cell that no row splits.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unjitter.core.arrays import Floats, Ints
+from unjitter.core.distribution import Distribution
+from unjitter.core.tally import Tally
+from unjitter.inference.information import FINEST, Blocks, Ends, open_lows
+
+_GRID = 1024
+# Where the function is smooth, a block's slope already widens its limit and the fit errs less than the block would
+# alone. Where there may be atoms, neither holds. These are set by the coverage study, as (smooth, with atoms).
+_VARIANCE_SHARE = (0.33, 1.4)
+_ROWS_PER_END = (1.0, 0.9)
+_ENDS_SKIPPED = (0.0, 3.0)
+_SURELY_SPIKY = 0.15
+
+
+@dataclass(frozen=True)
+class Band:
+    """`estimates` are distributions fitted to the rows, the smoothest first; a limit allows for the worst of them.
+
+    `width` is the windows' width, if they have but one. One end may stand for up to `stride` rows.
+    """
+
+    tally: Tally
+    ends: Ends
+    estimates: list[Distribution]
+    spikiness: float
+    width: float | None
+    stride: int
+
+    @cached_property
+    def places(self) -> Floats:
+        return self.ends.values[self._grid]
+
+    def limits(self, z: float) -> tuple[Floats, Floats]:
+        """The lower and upper limits at each of `places`."""
+        ends, tally = self.ends, self.tally
+        lower = self._limit(ends.before[np.searchsorted(ends.values, self.places, "right")], -z)
+        upper = self._limit(ends.before[self._grid], z)
+        must = np.cumsum(np.bincount(np.searchsorted(self.places, tally.high), tally.counts, len(self.places)))
+        may = np.append(0, np.cumsum(tally.counts))[np.searchsorted(np.sort(open_lows(tally)), self.places)]
+        # The ends alone bound the function, and only a row wholly on one side proves that there is mass there.
+        lower = np.where(
+            must[: len(lower)] > 0, np.maximum(lower, _wilson(must[: len(lower)] / ends.rows, ends.rows, -z)), 0
+        )
+        upper = np.where(may < ends.rows, np.minimum(upper, _wilson(may / ends.rows, ends.rows, z)), 1)
+        return np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]
+
+    @cached_property
+    def heights(self) -> list[Floats]:
+        return [self.ends.heights(estimate) for estimate in self.estimates]
+
+    @cached_property
+    def _blocks(self) -> list[Blocks]:
+        return [self.ends.blocks(self.heights[0], 2**k) for k in range(1, FINEST.bit_length())]
+
+    @cached_property
+    def _grid(self) -> Ints:
+        """Ends spread evenly by weight and by mass, and ever closer in the tails and around spikes."""
+        ends = self.ends
+        chosen = np.arange(len(ends.values))
+        if len(chosen) > 2 * _GRID:
+            tail = np.geomspace(0.5 / len(chosen), 0.02, 100)
+            even = np.linspace(0, 1, int(np.clip(3 * np.sqrt(ends.rows), _GRID, 16 * _GRID)))
+            shares = np.concatenate((even, tail, 1 - tail))
+            by_mass = np.searchsorted(ends.values, np.nan_to_num(self.estimates[0].ppf(shares)))
+            coarse = by_mass[: len(even) : len(even) // 64]
+            spikes = np.unique(coarse[:-1][np.diff(coarse) < len(chosen) / 2000])
+            steps = np.outer([-1, 1], 2 ** np.arange(12)).ravel()
+            by_weight = np.searchsorted(ends.before, shares * ends.before[-1])
+            chosen = np.concatenate((by_weight, by_mass, np.add.outer(spikes, steps).ravel())).clip(0, len(chosen) - 1)
+        return np.unique(np.searchsorted(ends.values, ends.values[chosen]))
+
+    def _setting(self, choices: tuple[float, float]) -> float:
+        return float(np.interp(self.spikiness, [0, _SURELY_SPIKY], choices))
+
+    def _limit(self, start: Floats, z: float) -> Floats:
+        """The tightest limit from the blocks that run from `start`: upwards for a positive `z`, else downwards."""
+        ends, weight, side = self.ends, self.ends.before[-1], np.sign(z)
+        skipped = self._setting(_ENDS_SKIPPED) + self.stride - 1
+        start = np.clip(start + side * skipped, 0.5 * (side < 0), weight - 0.5 * (side > 0))
+        halvings = np.arange(1, max(np.log2(weight), 1) + 1)
+        stop = np.clip(start + side * weight * 0.5 ** halvings[:, None], 0, weight)
+        size = np.abs(stop - start)
+        rises = [np.interp(stop, ends.before, sums) - np.interp(start, ends.before, sums) for sums in self.heights]
+        share = side * np.max(rises, axis=0) / size
+        rows = 1 / (1 / ends.rows + self._setting(_VARIANCE_SHARE) * self._cost(start, stop))
+        # Each end is a row that was looked at there, and found to be on one side or the other.
+        rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
+        return side * (side * _wilson(share.clip(0, 1), rows, z)).min(axis=0)  # type: ignore[no-any-return]
+
+    def _cost(self, start: Floats, stop: Floats) -> Floats:
+        """What censoring adds to the variance of a block's mean, as a share of one row's; a line for each size."""
+        ends = self.ends
+        if self.width is not None:
+            # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
+            share = np.abs(ends.place(stop) - ends.place(start)) / self.width
+            return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows  # type: ignore[no-any-return]
+        # Information that was observed, in few rows, overstates what there is.
+        costs, least = [], 0.25 / ends.rows
+        for k, line in enumerate(stop):
+            level = min(k, len(self._blocks) - 1)
+            middles, levels, covariance = self._blocks[level]
+            cost = np.maximum(np.diagonal(covariance) / np.maximum(levels * (1 - levels), 1e-12) - 1 / ends.rows, least)
+            smaller = ends.before[-1] / 2 ** (level + 1) / np.abs(line - start)
+            costs.append(np.interp((start + line) / 2, middles, cost) * smaller)
+        return np.array(costs)
+
+
+def _wilson(share: Floats, rows: Floats | float, z: float) -> Floats:
+    """Wilson's (1927) limit for a share among so many rows."""
+    share = share.clip(0, 1)
+    reach = z * np.sqrt(share * (1 - share) / rows + (z / rows / 2) ** 2)
+    return np.clip((share + z * z / rows / 2 + reach) / (1 + z * z / rows), 0, 1)
