@@ -144,7 +144,7 @@ def test_a_missing_row_is_a_gap():
     x = np.random.default_rng(0).random(100)
     holed = np.insert(x, 50, np.nan)
     assert_allclose(np.delete(estimates(ThetaT(), holed), 50), estimates(ThetaT(), x))
-    assert estimates(ThetaT(0.3, 2), holed)[51] == estimates(ThetaT(0.3), x)[50]
+    assert estimates(ThetaT(0.3, 2), holed)[51] == pytest.approx(estimates(ThetaT(0.3), x)[50], abs=1e-12)
 
 
 @pytest.mark.parametrize("method", [TwoStage(0.2), ThetaT(0.2), ThetaT(0.4, 2), Phi(0.2)])

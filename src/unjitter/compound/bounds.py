@@ -23,7 +23,7 @@ _MOST_PARTS = 10_000
 
 
 class Constants(NamedTuple):
-    """With `f` scaled to a maximum of 1: `m` bounds `q`, and `lipschitz` is the thesis's `M`, which bounds the slope of `1/f`."""
+    """With `f` scaled to a maximum of 1: `m` bounds `q`, and `lipschitz`, the thesis's `M`, the slope of `1/f`."""
 
     m: float = 1.0
     lipschitz: float = 0.0

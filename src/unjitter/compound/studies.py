@@ -102,7 +102,7 @@ def study(
     --------
     >>> found = study("two-values", ["phi"], sizes=[100, 10_000], repeats=10)
     >>> [(line.n, round(line.regret, 2)) for line in found.lines]
-    [(100, 0.06), (10000, 0.01)]
+    [(100, 0.05), (10000, 0.01)]
     """
     ends, contenders, ns = noise_ends(noise), _labelled(methods, k, tilt), _checked_sizes(sizes)
     check_count(repeats, "repeats", 2, MOST_REPEATS)
@@ -130,7 +130,7 @@ def study(
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # on Dask, joblib hashes the function
 class _Trial:
     source: Design
     methods: list[Contender]

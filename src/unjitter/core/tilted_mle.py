@@ -45,7 +45,7 @@ def tilted_maximum_likelihood(windows: Windows, tilt: Tilt) -> Npmle:
     The log-likelihood is that of the integrals of `q` over the windows: it leaves out `f` at the readings.
     """
     points, problem = _candidates(windows, tilt)
-    if np.ptp(problem.log_q) < 1e-12:  # nothing tells the points of a cell apart
+    if not tilt.rate and np.ptp(problem.log_q) < 1e-12:  # nothing tells the points of a cell apart
         plain = maximum_likelihood(windows)
         log_likelihood = plain.log_likelihood + windows.total * float(problem.log_q[0])
         return Npmle(plain.low, plain.high, plain.mass, log_likelihood=log_likelihood, gap=plain.gap)

@@ -86,7 +86,10 @@ def _normal_law(lab: Lab) -> list[Check]:
     scaled = lab.draws(partial(_given_reading, Phi(n**-0.5), n, readings), 1000) * n**0.25 / readings
     checks = []
     for x, found in zip(readings, scaled.T, strict=True):
-        case, distance = f"x = {x}, n = {n:,}, h = n^(-1/2)", Simulated(stats.kstest(found, "norm").statistic, 0.0)
+        case, distance = (
+            f"x = {x}, n = {n:,}, h = n^(-1/2)",
+            Simulated(float(stats.kstest(found, "norm").statistic), 0.0),
+        )
         checks.append(near(case, "mean of n h phi^2 / x^2", Simulated.of(found**2), 1, 0.05))
         quantity = "Kolmogorov distance from the normal law (0.1% test)"
         checks.append(at_most(case, quantity, distance, float(stats.kstwo.isf(0.001, len(found)))))

@@ -22,7 +22,8 @@ Noise is on [0, 1), `D` is the modified regret, and `L` the Lévy distance. Each
 - **holds trivially**: the bound is 1 or more, which no probability or regret can exceed.
 - **supported**: otherwise. The rates are upper bounds, so a regret that falls faster supports them.
 
-"Uniformly" is measured as the worst regret over several bounded designs. In the figures, a dashed line has the claimed rate.
+"Uniformly" is measured as the worst regret over several bounded designs.
+In the figures, a dashed line has the claimed rate.
 """
 
 
@@ -69,9 +70,6 @@ def _page(findings: dict[str, Finding], lab: Lab) -> str:
     for name, finding in findings.items():
         lines += ["", f"## {finding.title}", "", finding.statement.replace("*", r"\*"), ""]
         lines += ["| Case | Quantity | Claim | Measured | Verdict |", "|---|---|---|---|---|"]
-        lines += [
-            f"| {c.case} | {c.quantity} | {c.relation} {c.claimed:.3g} | {c.measured:.3g} ± {c.standard_error:.1g} | {c.verdict} |"
-            for c in finding.checks
-        ]
+        lines += ["| {} | {} | {} {:.3g} | {:.3g} ± {:.1g} | {} |".format(*check) for check in finding.checks]
         lines += ["", f"![{finding.title}]({name}.png)"] * bool(finding.curves)
     return "\n".join(lines) + "\n"

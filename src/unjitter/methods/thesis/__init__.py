@@ -41,7 +41,7 @@ class TwoStage:
     Examples
     --------
     >>> import unjitter as uj
-    >>> uj.denoise([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=TwoStage(h=0.5, delta=0.25)).round(2)
+    >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=TwoStage(h=0.5, delta=0.25)).estimates.round(2)
     array([-0.25, -0.25,  0.  ,  0.  ])
     """
 
@@ -102,7 +102,7 @@ class ThetaT(OneStage):
     Examples
     --------
     >>> import unjitter as uj
-    >>> uj.denoise([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=ThetaT(h=0.5)).round(2)
+    >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=ThetaT(h=0.5)).estimates.round(2)
     array([-0.25, -0.25, -0.6 ,  -0.1])
     """
 
@@ -122,7 +122,7 @@ class Phi(OneStage):
     Examples
     --------
     >>> import unjitter as uj
-    >>> uj.denoise([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=Phi(h=0.5)).round(2)
+    >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=Phi(h=0.5)).estimates.round(2)
     array([-0.15, -0.1 , -0.4 , -0.1 ])
     """
 

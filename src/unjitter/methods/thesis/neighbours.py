@@ -39,7 +39,7 @@ class Ranks(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """Group `g` has the items `items[0, item_ends[g]:item_ends[g + 1]]`, in their given order, and its queries likewise.
+    """Group `g` has the items `items[0, item_ends[g]:item_ends[g + 1]]`, in their given order. Queries likewise.
 
     Further lines of `items` and `queries` hold the `Ranks` at the lag being halved.
     """

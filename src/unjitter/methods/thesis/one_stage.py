@@ -38,7 +38,7 @@ class Folded(NamedTuple):
     place: Floats
 
     def take(self, index: Ints | slice) -> "Folded":
-        return Folded(*(part[index] for part in self))
+        return Folded(self.rows[index], self.key[index], self.phase[index], self.place[index])
 
 
 @dataclass(frozen=True)

@@ -113,13 +113,13 @@ def _add_pairs(groups: Groups, mask: Mask, stretches: Floats, queries: Floats, h
                     else 0.0
                 )
             for step in range(stop - first):
-                i = np.uint64(first + step)
-                end, place, counts = columns[END, i], columns[PLACE, i], mask[np.uint64(at + first + step)] > 0
+                near = np.uint64(first + step)
+                end, place, counts = columns[END, near], columns[PLACE, near], mask[np.uint64(at + first + step)] > 0
                 in_b, in_c, opening, closing = (
-                    columns[IN_B, i],
-                    columns[IN_C, i],
-                    columns[OPENING, i],
-                    columns[CLOSING, i],
+                    columns[IN_B, near],
+                    columns[IN_C, near],
+                    columns[OPENING, near],
+                    columns[CLOSING, near],
                 )
                 same, opened, closed = counts & (place == own), end - h <= phase, end <= phase
                 a += (closing if same & closed else 0.0) - (opening if same & opened else 0.0)
