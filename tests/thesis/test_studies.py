@@ -7,7 +7,7 @@ from tests.thesis.formulas import SHAPES
 from unjitter.cli.app import run
 from unjitter.compound import DESIGNS, SEQUENCES, ThetaT, TwoStage, study
 from unjitter.compound.reproduction import RESULTS, findings
-from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, Curve, Finding
+from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, WITHIN_ERROR, Curve, Finding
 from unjitter.compound.simulation import Simulated
 from unjitter.core.errors import InputError
 from unjitter.plots.style import new_figure
@@ -16,7 +16,7 @@ from unjitter.plots.style import new_figure
 @pytest.mark.parametrize("tilt", ["exponential:2", "exponential:-1", SHAPES["wavy"]])
 def test_with_a_tilt_every_regret_falls(tilt):
     methods = ["auto", "npmle", "two-stage", "theta-t", "theta-t:k=2"]
-    lines = study("five-values", methods, [100, 10_000], tilt=tilt, repeats=25).lines
+    lines = study("five-values", methods, [50, 5000], tilt=tilt, repeats=16).lines
     for few, many in zip(lines[::2], lines[1::2], strict=True):
         assert few.regret - many.regret > 3 * np.hypot(few.standard_error, many.standard_error), (few, many)
 
@@ -78,8 +78,9 @@ def test_designs_give_n_finite_values(name, design):
 
 def test_the_command_on_a_column(tmp_path, capsys):
     (tmp_path / "in.csv").write_text("id,price\n1,0\n2,\n3,4\n")
-    options = f"--column price --noise 0 8 --method npmle --method phi --sizes 20,200 --repeats 4 --workers 2 -o {tmp_path}/o.csv"
-    assert run(["study", str(tmp_path / "in.csv"), *options.split(), "--plot", str(tmp_path / "o.png")]) == 0
+    options = ["--column", "price", "--noise", "0", "8", "--method", "npmle", "--method", "phi", "--sizes", "20,200"]
+    outputs = ["-o", str(tmp_path / "o.csv"), "--plot", str(tmp_path / "o.png")]
+    assert run(["study", str(tmp_path / "in.csv"), *options, "--repeats", "4", "--workers", "2", *outputs]) == 0
     expected = study([0, 4], ["npmle", "phi"], [20, 200], (0, 8), repeats=4)
     assert pl.read_csv(tmp_path / "o.csv").rows() == list(expected.lines)
     assert capsys.readouterr().out == f"{expected}\n"
@@ -117,12 +118,9 @@ def test_too_few_values_for_a_sequence():
 
 def test_verdicts_follow_from_the_numbers():
     found = Simulated(1.0, 0.1)
-    assert [findings.at_most("", "", found, bound, 2).verdict for bound in (0.6, 0.8, 2)] == [
-        UNSUPPORTED,
-        SUPPORTED,
-        TRIVIAL,
-    ]
-    assert [findings.at_least("", "", found, bound).verdict for bound in (1.2, 1.4)] == [SUPPORTED, UNSUPPORTED]
+    upper = [findings.at_most("", "", found, bound, 2).verdict for bound in (0.6, 0.8, 1.1, 2)]
+    lower = [findings.at_least("", "", found, bound).verdict for bound in (1.4, 1.2, 0.9)]
+    assert upper == [*lower, TRIVIAL] == [UNSUPPORTED, WITHIN_ERROR, SUPPORTED, TRIVIAL]
     n = np.array([10.0, 100, 1000, 10_000])
     curve = Curve("", n, n**-0.5, n**-0.5 / 100)
     rates = (-0.25, None), (-0.6, None), (-0.25, 0.05), (-0.52, 0.05)

@@ -9,7 +9,7 @@ from scipy.integrate import quad
 import unjitter as uj
 from tests.thesis import formulas
 from tests.thesis.formulas import SHAPES
-from unjitter.compound import TruncatedExponential, sample_readings
+from unjitter.compound import DESIGNS, TruncatedExponential, sample_readings
 from unjitter.core import tilted_posterior
 from unjitter.core.distribution import Distribution
 from unjitter.core.errors import InputError
@@ -151,6 +151,12 @@ def test_no_point_improves_the_npmle(f, span, n):
     assert found.gap <= 1e-9
     assert (weights / p @ table).max() / weights.sum() <= 1 + 2e-9
     assert found.log_likelihood == pytest.approx(weights @ (np.log(p) + logs), abs=1e-7)
+
+
+def test_npmle_where_bold_steps_cycle():
+    rng = np.random.default_rng([0, 5000, 3])
+    x = sample_readings(DESIGNS["five-values"](5000, rng), tilt="exponential:2", rng=rng)
+    assert tilted_maximum_likelihood(*bound("exponential:2", x)).gap <= 1e-9
 
 
 def test_npmle_equals_em():

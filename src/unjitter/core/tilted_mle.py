@@ -93,10 +93,14 @@ def _peaks(windows: Windows, tilt: Tilt) -> Floats:
 
 
 def _maximise(problem: Problem, quarter: Floats) -> tuple[Floats, float, float]:
-    """The masses, mean log-likelihood and gap, from a start on the first and last point of each `quarter` width."""
+    """The masses, mean log-likelihood and gap, starting on both sides of each change of `quarter` width.
+
+    A steep `q` needs a closer start, with points wherever its logarithm has moved by 2.
+    """
     points = np.arange(len(quarter))
     covering = np.searchsorted(problem.stop, points, "right"), np.searchsorted(problem.first, points, "right")
-    chosen = (np.diff(quarter, prepend=-np.inf) > 0) | (np.diff(quarter, append=np.inf) > 0)
+    changes = (np.diff(quarter) > 0) | (np.diff(np.floor(problem.log_q / 2)) != 0)
+    chosen = np.append(True, changes) | np.append(changes, True)
     before = np.concatenate(([0], np.cumsum(chosen)))
     chosen[problem.first[before[problem.first] == before[problem.stop]]] = True
     mass, gap = np.zeros(len(points)), 1.0

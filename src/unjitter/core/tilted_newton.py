@@ -1,9 +1,11 @@
 """The tilted likelihood on a small support, by Mehrotra's interior-point method with a banded Hessian.
 
-With `L` the likelihoods, the optimum has `L' dual + slack = 1`, `dual * (L mass) = weights` and `mass * slack = 0`.
+With `L` the likelihoods, the optimum has `L' dual + slack = 1`, `dual * p = weights` and `mass * slack = 0`,
+where `p = L mass`.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,48 +13,82 @@ from unjitter.core.arrays import Floats, Ints
 from unjitter.core.jit import kernel
 
 _MOST_STEPS = 100
+# Mehrotra's steps can cycle. After this many, plain short ones take over.
+_BOLD_STEPS = 20
+
+
+class _Point(NamedTuple):
+    mass: Floats
+    slack: Floats
+    dual: Floats
+    p: Floats
+
+    def room(self, direction: "_Point", caution: float) -> float:
+        """The length of a step that goes at most the share `caution` of the way to any zero."""
+        return 1 / max(
+            1.0, *(float((-change / now).max()) / caution for now, change in zip(self, direction, strict=True))
+        )
+
+    def moved(self, direction: "_Point", length: float) -> "_Point":
+        return _Point(*(now + length * change for now, change in zip(self, direction, strict=True)))
 
 
 def solve_on_support(log_q: Floats, first: Ints, stop: Ints, weights: Floats, mass: Floats, gap: float) -> Floats:
     """Better masses than `mass`, whose gap is `gap`, with exact zeros."""
+    likelihood = _likelihoods(log_q, first, stop)
+    transposed, hessian = likelihood.T, np.empty((len(mass), (stop - first).max()))
+    # The scale of each point's mass: what it gets from a start that is even, but not much less than its rows' weight.
+    typical = transposed @ (weights / likelihood.sum(axis=1))
+    typical = np.maximum(typical, 1e-3 * (transposed @ weights) / transposed.sum(axis=1) / hessian.shape[1])
+    inside = min(max(gap, 1e-6), 1.0)
+    mass = mass + inside**0.5 * typical
+    dual = weights / (likelihood @ mass)
+    point = _Point(mass, np.maximum(1 - transposed @ dual, 0) + inside * typical / mass, dual, likelihood @ mass)
+    for steps in range(_MOST_STEPS + 1):
+        _fill_hessian(likelihood.data, likelihood.indptr, first, stop, point.dual / point.p, hessian)
+        # A Newton step on one mass alone takes it to zero where this is below its slack.
+        worth = point.mass * hessian[:, 0]
+        error = max(
+            np.abs(transposed @ (weights / point.p) + point.slack - 1).max(), np.minimum(worth, point.slack).max()
+        )
+        if error <= max(1e-3 * min(gap, 1e-2), 1e-13) or steps == _MOST_STEPS:
+            break
+        point = _step(point, _newton(point, likelihood, transposed, hessian), weights, typical, steps < _BOLD_STEPS)
+    kept = worth > point.slack
+    kept[first[likelihood @ kept == 0]] = True
+    return np.where(kept, point.mass, 0.0)
+
+
+Newton = Callable[[Floats, Floats], _Point]
+
+
+def _newton(point: _Point, likelihood: Any, transposed: Any, hessian: Floats) -> Newton:
+    """The direction towards given values of `mass * slack` and `dual * p`. This overwrites the Hessian."""
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
-    likelihood = _likelihoods(log_q, first, stop)
-    transposed = likelihood.T
-    tolerance = max(1e-3 * min(gap, 1e-2), 1e-13)
-    # What an even share of each row's weight would give each point: the scale of its mass.
-    typical = transposed @ (weights / (likelihood @ np.ones(len(mass))))
-    typical = np.maximum(typical, 1e-3 * (transposed @ weights) / transposed.sum(axis=1) / (stop - first).max())
-    start = min(max(gap, 1e-6), 1.0)
-    mass = mass + min(start**0.5, 1) * typical
-    dual = weights / (likelihood @ mass)
-    slack = np.maximum(1 - transposed @ dual, 0) + start * typical / mass
-    hessian = np.empty((len(mass), (stop - first).max()))
-    for _ in range(_MOST_STEPS):
-        p = likelihood @ mass
-        excess = transposed @ (weights / p) - 1
-        _fill_hessian(likelihood.data, likelihood.indptr, first, stop, dual / p, hessian)
-        # A Newton step on one mass alone takes it to zero where this is below its slack.
-        worth = mass * hessian[:, 0]
-        if max(np.abs(excess + slack).max(), np.minimum(worth, slack).max()) <= tolerance:
-            break
-        hessian[:, 0] = hessian[:, 0] * (1 + 1e-14) + slack / mass
-        factor = cholesky_banded(hessian.T, lower=True, overwrite_ab=True, check_finite=False), True
-        aim, row_aim = np.zeros(len(mass)), weights
-        for corrected in (False, True):
-            right = (transposed @ (row_aim / p) - 1 if corrected else excess) + aim / mass
-            d_mass = cho_solve_banded(factor, right, check_finite=False)
-            d_p = likelihood @ d_mass
-            d_slack, d_dual = (aim - slack * d_mass) / mass - slack, (row_aim - dual * d_p) / p - dual
-            step = 1 / max(1, *((-d / x).max() / 0.995 for x, d in ((mass, d_mass), (slack, d_slack), (dual, d_dual))))
-            now = np.mean(mass * slack / typical)
-            then = np.mean((mass + step * d_mass) * (slack + step * d_slack) / typical)
-            aim = (then / now) ** 3 * now * typical - step * d_mass * d_slack
-            row_aim = weights - step * d_dual * d_p
-        mass, slack, dual = mass + step * d_mass, slack + step * d_slack, dual + step * d_dual
-    kept = worth > slack
-    kept[first[likelihood @ kept == 0]] = True
-    return np.where(kept, mass, 0.0)
+    mass, slack, dual, p = point
+    hessian[:, 0] = hessian[:, 0] * (1 + 1e-14) + slack / mass
+    factor = cholesky_banded(hessian.T, lower=True, overwrite_ab=True, check_finite=False), True
+
+    def towards(aim: Floats, row_aim: Floats) -> _Point:
+        change = cho_solve_banded(factor, transposed @ (row_aim / p) - 1 + aim / mass, check_finite=False)
+        p_change = likelihood @ change
+        return _Point(change, (aim - slack * change) / mass - slack, (row_aim - dual * p_change) / p - dual, p_change)
+
+    return towards
+
+
+def _step(point: _Point, towards: Newton, weights: Floats, typical: Floats, bold: bool) -> _Point:
+    now = np.mean(point.mass * point.slack / typical)
+    if not bold:
+        direction = towards(0.3 * now * typical, weights)
+        return point.moved(direction, point.room(direction, 0.8))
+    guess = towards(np.zeros(len(typical)), weights)
+    length = point.room(guess, 0.995)
+    reached = point.moved(guess, length)
+    aim = (np.mean(reached.mass * reached.slack / typical) / now) ** 3 * now * typical
+    direction = towards(aim - length * guess.mass * guess.slack, weights - length * guess.dual * guess.p)
+    return point.moved(direction, point.room(direction, 0.995))
 
 
 def _likelihoods(log_q: Floats, first: Ints, stop: Ints) -> Any:

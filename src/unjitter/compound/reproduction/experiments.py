@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unjitter.adapters.parallel import in_parallel
+from unjitter.compound.designs import Design
 from unjitter.compound.reproduction.findings import Curve
 from unjitter.compound.simulation import Contender
 from unjitter.compound.studies import study
@@ -15,7 +16,13 @@ from unjitter.core.arrays import Floats
 from unjitter.methods.thesis import Phi, ThetaT
 
 # Bounded designs, whose worst regret stands for the worst over all values in a range.
-BOUNDED = ("one-value", "two-values", "five-values", "uniform")
+# The last lies on no grid of the two-stage procedure, which is much better where values do.
+BOUNDED: tuple[str | Design, ...] = (
+    "one-value",
+    "five-values",
+    "uniform",
+    lambda n, rng: rng.choice([0, 2**0.5 - 1], n),
+)
 TILT = "exponential:1"
 
 
@@ -40,7 +47,7 @@ class Lab:
 
     def curves(
         self,
-        design: str,
+        design: str | Design,
         methods: Callable[[int], dict[str, Contender]],
         sizes: list[int],
         readings: int,
@@ -61,7 +68,7 @@ class Lab:
         methods: dict[str, Contender],
         sizes: list[int],
         readings: int,
-        designs: tuple[str, ...] = BOUNDED,
+        designs: tuple[str | Design, ...] = BOUNDED,
         **options: Any,
     ) -> list[Curve]:
         """Each method's largest regret over the designs, at each size."""
@@ -80,6 +87,6 @@ class Lab:
             return {f"{rule.name}, h = n^(-1/{root})": rule(n ** (-1 / root)) for rule in (ThetaT, Phi)}
 
         if root not in self._at_zero:
-            theta_t, phi = self.curves("one-value", rules, self.sizes(), 12_000_000)
+            theta_t, phi = self.curves("one-value", rules, self.sizes(), 24_000_000)
             self._at_zero[root] = theta_t, phi
         return self._at_zero[root]

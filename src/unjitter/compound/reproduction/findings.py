@@ -8,7 +8,7 @@ import numpy as np
 from unjitter.compound.simulation import Simulated
 from unjitter.core.arrays import Floats
 
-SUPPORTED, TRIVIAL, UNSUPPORTED = "supported", "holds trivially", "not supported"
+SUPPORTED, WITHIN_ERROR, TRIVIAL, UNSUPPORTED = "supported", "within error", "holds trivially", "not supported"
 # A measurement contradicts a claim when it is on the wrong side by more standard errors than this.
 MARGIN = 3
 # A rate is read from this many of the largest sizes.
@@ -58,24 +58,28 @@ class Finding(NamedTuple):
         verdicts = [check.verdict for check in self.checks]
         if failed := verdicts.count(UNSUPPORTED):
             return f"{UNSUPPORTED} in {failed} of {len(verdicts)} checks"
+        if close := verdicts.count(WITHIN_ERROR):
+            return f"{SUPPORTED}, {close} of {len(verdicts)} checks only {WITHIN_ERROR}"
         return SUPPORTED if SUPPORTED in verdicts else TRIVIAL
 
 
 def at_most(case: str, quantity: str, found: Simulated, bound: float, ceiling: float = np.inf) -> Check:
     """A bound that is no lower than the `ceiling`, which the quantity can never pass, says nothing."""
-    holds = found.value - MARGIN * found.standard_error <= bound
-    verdict = UNSUPPORTED if not holds else TRIVIAL if bound >= ceiling else SUPPORTED
+    verdict = TRIVIAL if bound >= ceiling >= found.value else _verdict(found.value - bound, found)
     return Check(case, quantity, "at most", bound, *found, verdict)
 
 
 def at_least(case: str, quantity: str, found: Simulated, bound: float) -> Check:
-    holds = found.value + MARGIN * found.standard_error >= bound
-    return Check(case, quantity, "at least", bound, *found, SUPPORTED if holds else UNSUPPORTED)
+    return Check(case, quantity, "at least", bound, *found, _verdict(bound - found.value, found))
 
 
 def near(case: str, quantity: str, found: Simulated, limit: float, tolerance: float) -> Check:
-    holds = abs(found.value - limit) <= tolerance + MARGIN * found.standard_error
-    return Check(case, quantity, f"within {tolerance:g} of", limit, *found, SUPPORTED if holds else UNSUPPORTED)
+    verdict = _verdict(abs(found.value - limit) - tolerance, found)
+    return Check(case, quantity, f"within {tolerance:g} of", limit, *found, verdict)
+
+
+def _verdict(excess: float, found: Simulated) -> str:
+    return SUPPORTED if excess <= 0 else WITHIN_ERROR if excess <= MARGIN * found.standard_error else UNSUPPORTED
 
 
 def falls_as(curve: Curve, rate: Rate, tolerance: float | None = None) -> Check:

@@ -19,6 +19,7 @@ Noise is on [0, 1), `D` is the modified regret, and `L` the Lévy distance. Each
 
 - **not supported**: the measurement is on the wrong side of the claim by more than {MARGIN} standard errors. Where the
   claim is a rate or a limit, that describes the sizes simulated, and does not refute it.
+- **within error**: it is on the wrong side by less than that, as it will often be where the claim is sharp.
 - **holds trivially**: the bound is 1 or more, which no probability or regret can exceed.
 - **supported**: otherwise. The rates are upper bounds, so a regret that falls faster supports them.
 

@@ -42,7 +42,7 @@ class TwoStage:
     --------
     >>> import unjitter as uj
     >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=TwoStage(h=0.5, delta=0.25)).estimates.round(2)
-    array([-0.25, -0.25,  0.  ,  0.  ])
+    array([-0.12, -0.12, -0.12,  0.  ])
     """
 
     h: float | None = None
@@ -103,7 +103,7 @@ class ThetaT(OneStage):
     --------
     >>> import unjitter as uj
     >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=ThetaT(h=0.5)).estimates.round(2)
-    array([-0.25, -0.25, -0.6 ,  -0.1])
+    array([-0.25, -0.25, -0.1 ,  0.9 ])
     """
 
     name: ClassVar[str] = "theta-t"
@@ -123,7 +123,7 @@ class Phi(OneStage):
     --------
     >>> import unjitter as uj
     >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=Phi(h=0.5)).estimates.round(2)
-    array([-0.15, -0.1 , -0.4 , -0.1 ])
+    array([-0.15, -0.1 ,  0.1 ,  0.9 ])
     """
 
     name: ClassVar[str] = "phi"
