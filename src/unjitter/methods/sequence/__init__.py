@@ -1,9 +1,11 @@
 """The method for sequences: forecast each row from all the others in five ways, and mix the forecasts.
 
-The weights of the mixture are those under which each reading is best predicted by the rest: the stacking of Yao,
-Vehtari, Simpson and Gelman (2018). The manual's page on sequences describes the forecasters.
+The weights of the mixture are those under which each reading is best predicted by the rest: stacking of predictive
+distributions. The manual's page on sequences describes the forecasters.
 """
 
+from functools import partial, reduce
+from operator import call, or_
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,10 @@ _Learned = tuple[dict[str, Any], dict[int, Floats]]
 def fit_sequence(rows: Rows) -> Model:
     """Learn how each value depends on its neighbours. Where order teaches nothing, return the unordered default.
 
+    References
+    ----------
+    Y. Yao, A. Vehtari, D. Simpson and A. Gelman (2018), Using stacking to average Bayesian predictive distributions.
+
     Examples
     --------
     >>> from unjitter.core.rows import from_readings
@@ -52,25 +58,22 @@ def fit_sequence(rows: Rows) -> Model:
     if not cell or fits_band(rows, cell).sum() < _FEWEST_ROWS:
         return fit_auto(rows)
     series = Series.of(rows, cell)
-    span = max(float(np.ptp(np.quantile(series.middle, [0.02, 0.98], method="nearest"))), 2.0 * shapes.REACH)
     period = find_period(series)
-    excerpt = _excerpt(series, period)
-    learners = (
-        lambda: _learn_ranks(excerpt, rows),
-        lambda: _learn_forecasts(excerpt, span, period),
-        lambda: _learn_level(excerpt, span),
-    )
-    learned = in_threads(lambda learn: learn(), learners, worthwhile=len(excerpt) > 2000)
-    fields = {name: value for part, _ in learned for name, value in part.items()}
-    likelihoods = {forecaster: line for _, part in learned for forecaster, line in part.items()}
+    excerpt, span = _excerpt(series, period), _span(series)
+    fields, likelihoods = _learn(excerpt, rows, span, period)
     unordered: AutoModel = fields.pop("unordered")
     weights, gain = _stack(np.array([likelihoods[forecaster] for forecaster in sorted(likelihoods)]))
     # The more rows, the more there is to fit by chance, and the less to lose by doubting a small gain.
     if gain < np.log(len(excerpt) / 50):
         return unordered
-    if not (weights[:, CYCLE].any() or (weights[1, FILTER] and fields["filters"][:, 0, 0].any())):
-        period = 0
-    return SequenceModel(**vars(unordered), cell=cell, span=span, weights=weights, period=period, **fields)
+    cycle_is_used = weights[:, CYCLE].any() or (weights[1, FILTER] and fields["filters"][:, 0, 0].any())
+    fields |= vars(unordered) | {"period": period if cycle_is_used else 0}
+    return SequenceModel(cell=cell, span=span, weights=weights, **fields)
+
+
+def _span(series: Series) -> float:
+    """How far a jump can go. Too short a span would credit jumps with more than all of the probability."""
+    return 2 * float(np.ptp(np.quantile(series.middle, [0.002, 0.998], method="nearest")) + shapes.REACH)
 
 
 def _excerpt(series: Series, period: int) -> Series:
@@ -81,6 +84,16 @@ def _excerpt(series: Series, period: int) -> Series:
         return series
     firsts = (2 * np.arange(stretches) + 1) * len(series) // (2 * stretches) - length // 2
     return series.take((firsts[:, None] + np.arange(length)).ravel())
+
+
+def _learn(series: Series, rows: Rows, span: float, period: int) -> _Learned:
+    learners = (
+        partial(_learn_ranks, series, rows),
+        partial(_learn_forecasts, series, span, period),
+        partial(_learn_level, series, span),
+    )
+    fields, likelihoods = zip(*in_threads(call, learners, worthwhile=len(series) > 2000), strict=True)
+    return reduce(or_, fields), reduce(or_, likelihoods)
 
 
 def _learn_ranks(series: Series, rows: Rows) -> _Learned:
@@ -119,4 +132,5 @@ def _stack(likelihoods: Floats) -> tuple[Floats, float]:
     weights[:, LEVEL:] *= weights[:, LEVEL:] >= _LEAST_WEIGHT
     weights = normalised(weights)
     mixed = np.einsum("ij,ji->i", weights[filtered.astype(int)], likelihoods)
-    return weights, float(np.log(mixed / likelihoods[UNORDERED]).sum())
+    # The unordered prior says nothing of a row far from all others, which is no sign that order matters.
+    return weights, float(np.log(mixed / likelihoods[UNORDERED])[likelihoods[UNORDERED] > 1e-10].sum())

@@ -1,7 +1,7 @@
 """Each row's forecast by a learned linear filter of the rows on either side: for trends, waves and echoes.
 
-A filter is two lines, its taps and the limits at which its terms are clipped. The first term is the cycle's forecast and
-the rest are lags from 1, each as a difference from the line between the two nearest rows. No term holds the row itself.
+A filter is two lines, its taps and the limits at which its terms are clipped. The first term is the cycle's forecast
+and the rest are lags from 1, each less the line between the two nearest rows. No term holds the row itself.
 """
 
 from functools import cache
@@ -20,13 +20,15 @@ _MOST_CURVES = 40
 # A curve must remove this many rows' worth of squared error. That is twice the usual price of a choice among hundreds,
 # because each pair of rows enters the regression twice.
 _PENALTY = 24
+# How far a curve draws the forecasts towards their own rows, in all: once for each entry, and as much for being chosen.
+_LEVERAGE = 4
 # Beyond this many times the size that 90% stay within, a term or an error is an outlier.
 _OUTLYING = 2.5
 
 
 def learn_filters(series: Series, cycle: Floats) -> tuple[Floats, Floats, Floats]:
     """A filter of the windows' centres and one of sharpened values; the sharpening; and the forecast."""
-    lags = min(_MOST_LAGS, len(series) // 12)
+    lags = min(_MOST_LAGS, len(series) // 16)
     first, forecast = _learn(series, series.centre, cycle, lags)
     # Under a tilt, a window's ends are not all that its row says.
     if series.tilt is not None or np.isnan(forecast).all():
@@ -66,7 +68,8 @@ def _terms(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Fl
 
 def _apply(line: Floats, terms: Singles, taps_and_limits: Floats) -> Floats:
     sums, lost = np.empty((2, len(line)))
-    kernels.weigh(terms, *taps_and_limits.astype(np.float32), sums, lost)
+    taps, limits = taps_and_limits.astype(np.float32)
+    kernels.weigh(terms, taps, limits, sums, lost)
     return np.where(lost > _MOST_LOST, np.nan, line + sums)
 
 
@@ -75,11 +78,10 @@ def _limit(values: Floats | Singles) -> Floats:
 
 
 def _learn(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Floats, Floats]:
+    """A filter, and about what it would forecast for each row had it not been learned from that row."""
     line, terms = _terms(series, values, cycle, lags)
-    # Half of the lags at least, so that a series with many long gaps still has rows to learn from.
-    usable = np.isfinite(line) & np.isfinite(terms[:, (lags + 1) // 2 :: lags + 1][:, 0])
-    whole = usable & np.isfinite(terms[:, 1:]).all(axis=1)
-    usable = whole if 2 * whole.sum() > len(line) else usable
+    whole = np.isfinite(terms[:, 1:]).all(axis=1)
+    usable = np.isfinite(line) & (whole | (whole.mean() < 0.5))
     if not usable.any():
         return np.zeros((2, lags + 1)), line
     known, target = np.nan_to_num(terms[usable]).astype(float), (values - line)[usable]
@@ -87,10 +89,12 @@ def _learn(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Fl
     known, taps = np.clip(known, -limits, limits), np.zeros(lags + 1)
     for _ in range(2):
         error = target - known @ taps
-        kept = np.abs(error) <= _limit(error)
-        taps = _select(known[kept], target[kept])
+        limit = _limit(error)
+        kept = np.abs(error) <= limit
+        taps, curves = _select(known[kept], target[kept])
     learned = np.array([taps, limits])
-    return learned, _apply(line, terms, learned)
+    forecast = _apply(line, terms, learned)
+    return learned, forecast - _LEVERAGE * curves / kept.sum() * np.clip(values - forecast, -limit, limit)
 
 
 @cache
@@ -103,8 +107,8 @@ def _curves(lags: int) -> Floats:
     return np.vstack(curves)
 
 
-def _select(terms: Floats, target: Floats) -> Floats:
-    """Least squares on the few curves that pay their way, by forward selection."""
+def _select(terms: Floats, target: Floats) -> tuple[Floats, int]:
+    """Least squares on the few curves that pay their way, by forward selection: the taps, and how many curves."""
     curves = _curves(terms.shape[1] - 1)
     images = curves @ (terms.T @ terms)
     sizes, fits = np.einsum("ij,ij->i", curves, images), curves @ np.einsum("rj,r->j", terms, target)
@@ -120,7 +124,7 @@ def _select(terms: Floats, target: Floats) -> Floats:
         amount, shared = fits[best] / np.sqrt(sizes[best]), images @ direction
         taps, unexplained, chosen = taps + amount * direction, unexplained - amount**2, np.vstack([chosen, direction])
         fits, sizes = fits - amount * shared, sizes - shared**2
-    return taps
+    return taps, len(chosen)
 
 
 def _pull(series: Series, forecast: Floats, scale: float) -> tuple[Floats, Floats]:

@@ -66,11 +66,12 @@ def sweep(
 def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floats) -> None:
     """Add up the gradient of `weights * new * move(old)` with respect to the table of a convolution."""
     padded, lagged = np.zeros(3 * BAND, np.float32), np.empty((1, BAND), np.float32)
+    zero, one = len(lagged) - 1, len(lagged)  # literals would compile the move a second time
     for row in range(len(old)):
         for i in range(BAND):
             padded[BAND + i] = weights[row] * old[row, i]
         for first in range(0, 2 * BAND, BAND):
-            _move(new, row, padded, first, np.int64(1), lagged, np.int64(0))
+            _move(new, row, padded, first, one, lagged, zero)
             for j in range(BAND):
                 sums[np.uint64(firsts[row] + first - BAND + j)] += lagged[0, j]
 

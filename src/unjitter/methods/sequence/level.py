@@ -52,7 +52,7 @@ class Level:
             weight = linked / found[2, source]
             weights[target] += weight
             sums[target] += weight * (self._start + found[1])[source]
-        return sums / np.where(weights > 0, weights, np.nan)  # type: ignore[no-any-return]
+        return sums / np.where(weights > 0, weights, np.nan)
 
     @cached_property
     def _start(self) -> Floats:
@@ -90,7 +90,8 @@ class Level:
             np.einsum("gsd,gd->s", shapes.summed(shares[0], gaps, self.span, shapes.NEAR), steps),
             shapes.completed(shapes.NEAR, self.span) @ departures[0],
         )
-        return shares * by_shape + shapes.PRIOR_COUNT * fading(len(level))
+        counts: Floats = shares * np.array(by_shape)
+        return counts + shapes.PRIOR_COUNT * fading(len(level))
 
 
 def _first(shift: Floats) -> Ints:
@@ -105,5 +106,5 @@ def _moves(chances: Floats, shift: Floats, kind: Ints | int = 0) -> Moves:
 def _gradient(old: Singles, new: Singles, total: Singles, shift: Floats, kind: Ints | int = 0) -> Floats:
     """The gradient of the log-likelihood with respect to each kind of chances of such moves."""
     sums = np.zeros((np.max(kind) + 1, _TABLE))
-    kernels.tally(old, new, 1 / total, kind * _TABLE + _first(shift), sums.ravel())
+    kernels.tally(old, new, np.reciprocal(total), kind * _TABLE + _first(shift), sums.ravel())
     return sums[:, ::-1]

@@ -18,7 +18,7 @@ def learn_misses(series: Series, forecast: Floats, span: float) -> Floats:
 
 
 def masses_around(series: Series, forecast: Floats, span: float, shares: Floats) -> Singles:
-    """The chance of each cell of each row's band together with the row's reading. It is of no use without a forecast."""
+    """The chance of each cell of each row's band together with the row's reading, where it has a forecast."""
     masses = _around(series, forecast, shapes.completed(shares @ shapes.NEAR, span))
     masses *= series.likelihood
     return masses

@@ -96,7 +96,7 @@ class SequenceModel(AutoModel):
             filtered = forecast_filters(series, cycle, self.filters, self.sharpening)
         weights = self.weights.astype(np.float32)[np.isfinite(filtered).astype(int)]
         weights[np.isnan(cycle), CYCLE] = 0
-        forecasters = (
+        forecasters: tuple[Callable[[], Singles], ...] = (
             ranks.unordered_masses,
             lambda: Level(series, self.span).masses(self.level),
             lambda: ranks.masses(self.transitions),

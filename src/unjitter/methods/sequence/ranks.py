@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from unjitter.core.arrays import Floats
 from unjitter.core.distribution import Distribution
@@ -16,11 +17,13 @@ from unjitter.methods.sequence import kernels
 from unjitter.methods.sequence.chain import Moves, Pass, both_passes, kinds_of_gap
 from unjitter.methods.sequence.kernels import BAND, LEAST, Singles
 from unjitter.methods.sequence.series import Series, dot, new_bands
-from unjitter.methods.sequence.shares import learn_shares
+from unjitter.methods.sequence.shares import learn_shares, normalised
 
 _ROUNDS = 20
+# With few rows, neighbouring parts pool their counts: over this many parts, divided by the rows.
+_BLUR = 150
 _PIECES = 8
-_PRIOR_COUNT = 0.002
+_PRIOR_COUNT = 0.0003
 # A value on a window's end, as on a bound, is inside it whatever rounding did.
 _SLACK = 1e-6
 
@@ -53,7 +56,8 @@ class Ranks:
         masses = np.empty_like(self.series.likelihood)
         np.subtract(self._edges[:, 1:], self._edges[:, :-1], out=masses, casting="same_kind")
         masses *= self.series.lean
-        return np.maximum(masses, 1e-14 * self.series.likelihood, out=masses)
+        masses += 1e-14 * self.series.likelihood
+        return masses
 
     def masses(self, transitions: Floats) -> Singles:
         """The same, given all other rows."""
@@ -73,7 +77,8 @@ class Ranks:
         halves = [Ranks(self.series.take(half), self.curve) for half in (odd, ~odd)]
         learned = [learn_shares(half._expected_counts, np.ones((BAND, BAND)), _ROUNDS) for half in halves]
         held_out = [self.masses(transitions).sum(axis=1, dtype=float) for transitions in learned]
-        return np.mean(learned, axis=0), np.where(odd, held_out[1], held_out[0])
+        counts = halves[0]._expected_counts(learned[0]) + halves[1]._expected_counts(learned[1])
+        return normalised(counts), np.where(odd, held_out[1], held_out[0])
 
     @cached_property
     def _room(self) -> Singles:
@@ -100,9 +105,8 @@ class Ranks:
 
     def _passes(self, transitions: Floats) -> tuple[Pass, Pass]:
         gaps, kind = kinds_of_gap(np.diff(self.series.times))
-        powers = np.array([np.linalg.matrix_power(transitions, gap) for gap in gaps], np.float32).reshape(
-            -1, BAND, BAND
-        )
+        powers = np.array([np.linalg.matrix_power(transitions, gap) for gap in gaps], np.float32)
+        powers = powers.reshape(-1, BAND, BAND)
         forward, backward = (Moves(table.ravel(), kind * BAND**2, BAND) for table in (powers.swapaxes(1, 2), powers))
         return both_passes(self._likelihood, forward, backward, self._room)
 
@@ -111,4 +115,5 @@ class Ranks:
         adjacent = np.diff(self.series.times) == 1
         later = backward.after[1:]
         later *= (adjacent / dot(forward.before[1:], later))[:, None]
-        return transitions * (forward.after[:-1].T @ later) + _PRIOR_COUNT  # type: ignore[no-any-return]
+        counts = transitions * (forward.after[:-1].T @ later)
+        return gaussian_filter(counts, _BLUR / len(self.series)) + _PRIOR_COUNT  # type: ignore[no-any-return]

@@ -103,7 +103,7 @@ class Series:
         middle, half = self.middle[:, None], self.width[:, None] / 2
         values = self.origin + self.cell * np.clip(places, middle - half, middle + half)
         log_q = tilt.log_q(values.ravel()).reshape(values.shape)
-        return np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), -25)).astype(np.float32)
+        return np.asarray(np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), -25)), np.float32)
 
     @cached_property
     def likelihood(self) -> Singles:
@@ -117,7 +117,8 @@ class Series:
         """What each row says of its value, alone."""
         if self.tilt is None:
             return self.middle
-        return self.start + (self.likelihood * np.arange(0.5, BAND)).sum(axis=1) / self.likelihood.sum(axis=1)  # type: ignore[no-any-return]
+        within: Floats = np.einsum("ij,j->i", self.likelihood, np.arange(0.5, BAND)) / self.likelihood.sum(axis=1)
+        return self.start + within
 
     def in_blocks(self, answer: Callable[[Self, slice], Floats]) -> Floats:
         """Join, along the last axis, the answers for overlapping blocks, each given with its place in the series."""
