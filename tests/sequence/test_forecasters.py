@@ -106,6 +106,13 @@ def test_ranks_match_a_chain_on_the_parts():
         assert unordered[row] == pytest.approx(cells.mean(axis=1), abs=1e-5)
 
 
+def test_pairs_are_tallied_as_a_matrix_product():
+    old, new = np.random.default_rng(9).random((2, 50, 64), np.float32) ** 20
+    sums = np.zeros((64, 64), np.float32)
+    kernels.tally_pairs(old, new, sums)
+    assert sums == pytest.approx(old.T @ new, abs=1e-5)
+
+
 def test_misses_are_centred_on_the_forecast():
     series, shares = series_of(np.zeros(5), widths=np.linspace(0.5, 1.5, 5)), narrow_shares(4)[0]
     forecast = series.middle + np.array([-9.3, 0, 4.5, 17.25, 900])

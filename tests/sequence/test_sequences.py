@@ -162,6 +162,12 @@ def test_a_reading_a_billion_widths_away_costs_nothing():
     assert error(with_outlier[usual], truth[usual]) < 1.05 * error(fit(readings).estimates, truth)
 
 
+@pytest.mark.parametrize("truth", [np.exp(np.arange(3000) / 100), 1e4 * np.arange(500), np.arange(3000.0) ** 3])
+def test_series_that_dwarf_the_noise(truth):
+    found = score(truth, np.random.default_rng(5))
+    assert found.error < 1.02 * found.midpoint
+
+
 @pytest.mark.parametrize("name", ["level-shifts", "AR(3)", "daily cycle and AR"])
 def test_results_follow_a_shift_and_a_change_of_units(name):
     _, readings = sample(name)

@@ -112,13 +112,13 @@ def _select(terms: Floats, target: Floats) -> tuple[Floats, int]:
     curves = _curves(terms.shape[1] - 1)
     images = curves @ (terms.T @ terms)
     sizes, fits = np.einsum("ij,ij->i", curves, images), curves @ np.einsum("rj,r->j", terms, target)
-    sizes += 1e-9 * sizes + 1e-9
+    least = 1e-12 * sizes + 1e-9  # what is left of a curve below this is rounding error
     unexplained, taps = np.sum(target**2), np.zeros(terms.shape[1])
     chosen = np.empty((0, terms.shape[1]))
     for _ in range(min(_MOST_CURVES, len(target) // 8)):
-        gains = fits**2 / np.maximum(sizes, 1e-9)
+        gains = fits**2 / np.where(sizes > least, sizes, np.inf)
         best = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))  # rounding must not choose between equals
-        if gains[best] * len(target) <= _PENALTY * unexplained:
+        if gains[best] * len(target) <= _PENALTY * abs(unexplained):
             break
         direction = (curves[best] - (chosen @ images[best]) @ chosen) / np.sqrt(sizes[best])
         amount, shared = fits[best] / np.sqrt(sizes[best]), images @ direction

@@ -77,6 +77,17 @@ def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floa
 
 
 @vector_kernel
+def tally_pairs(old: Singles, new: Singles, sums: Singles) -> None:
+    """Add up `old.T @ new`, less negligible terms. BLAS would add in an order that depends on its threads."""
+    for row in range(len(old)):
+        for i in range(BAND):
+            value = old[row, i]
+            if value > 1e-8:
+                for j in range(BAND):
+                    sums[i, j] += value * new[row, j]
+
+
+@vector_kernel
 def overlaps(low: Floats, high: Floats, shares: Singles) -> None:
     """How much of each cell `[i, i + 1]` lies between `low` and `high`."""
     for row in range(len(low)):

@@ -113,7 +113,7 @@ class Ranks:
     def _expected_counts(self, transitions: Floats) -> Floats:
         forward, backward = self._passes(transitions)
         adjacent = np.diff(self.series.times) == 1
-        later = backward.after[1:]
+        later, sums = backward.after[1:], np.zeros((BAND, BAND), np.float32)
         later *= (adjacent / dot(forward.before[1:], later))[:, None]
-        counts = transitions * (forward.after[:-1].T @ later)
-        return gaussian_filter(counts, _BLUR / len(self.series)) + _PRIOR_COUNT  # type: ignore[no-any-return]
+        kernels.tally_pairs(forward.after[:-1], later, sums)
+        return gaussian_filter(transitions * sums, _BLUR / len(self.series)) + _PRIOR_COUNT  # type: ignore[no-any-return]
