@@ -47,7 +47,9 @@ PATTERNS = {
 }
 
 
-def standard(name, n, rng):
+def windows(name, n, rng):
+    if name in OTHERS:
+        return OTHERS[name](n, rng)
     draw, hide = PATTERNS[name]
     return hide(draw(n, rng), rng)
 
@@ -64,9 +66,9 @@ def _right_censored(n, rng):
 
 # Other inputs of the same kinds.
 OTHERS = {
-    "sorted": lambda n, rng: _in_order(*standard("smooth", n, rng), 1),
-    "reversed": lambda n, rng: _in_order(*standard("own-widths", n, rng), -1),
-    "heavy-ties": lambda n, rng: tuple(np.round(end, 1) for end in standard("own-widths", n, rng)),
+    "sorted": lambda n, rng: _in_order(*windows("smooth", n, rng), 1),
+    "reversed": lambda n, rng: _in_order(*windows("own-widths", n, rng), -1),
+    "heavy-ties": lambda n, rng: tuple(np.round(end, 1) for end in windows("own-widths", n, rng)),
     "far-outlier": lambda n, rng: windows_around(np.append(rng.gamma(3, 1, n - 1), 1e9), 1, rng),
     "separate": lambda n, rng: windows_around(3.0 * rng.permutation(n), 1, rng),
     "hardly-overlap": lambda n, rng: windows_around(rng.uniform(0, n / 3, n), 1, rng),

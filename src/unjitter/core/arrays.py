@@ -15,3 +15,8 @@ class Interval(NamedTuple):
 
     low: Any
     high: Any
+
+
+def sum_by(bins: Ints, weights: Floats, length: int = 0) -> Floats:
+    """The sum of the weights in each bin. NumPy's annotations say that `bincount` always gives integers."""
+    return np.bincount(bins, weights, length).astype(float, copy=False)

@@ -6,43 +6,45 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints
-from unjitter.core.jit import kernel
+from unjitter.core.jit import bare_kernel
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
 from unjitter.core.sorting import sort_with_order
-from unjitter.core.threads import ROWS_PER_TASK, in_threads
+from unjitter.core.staircase import Staircase
+from unjitter.core.threads import ROWS_PER_TASK, in_slices, in_threads
 from unjitter.core.windows import ROUNDING, Windows
+
+_LANES = 6
 
 
 class Reduction(NamedTuple):
     """The rows as ranges of cells, and a function that gives the low and high ends of chosen cells."""
 
-    ranges: Ranges
+    ranges: Ranges | Staircase
     ends: Callable[[Ints], tuple[Floats, Floats]]
 
 
 def reduce_to_cells(windows: Windows) -> Reduction:
-    large = len(windows) > ROWS_PER_TASK // 4
-    by_low: Ints | None = None
-    by_high: Ints | None = None
+    large = len(windows) > ROWS_PER_TASK // 2
     if _ends_sort_alike(windows):
-        windows = windows.with_ends(*in_threads(np.sort, [windows.low, windows.high], large))
-        starts, stops = windows.reach()
-    else:
-        (starts, by_low), (stops, by_high) = in_threads(sort_with_order, windows.reach(), large)
-    first, stop = np.empty(len(windows), np.uint32), np.empty(len(windows), np.uint32)
-    cells = _number_cells(starts, stops, first, stop)
-
-    def ends(chosen: Ints) -> tuple[Floats, Floats]:
-        chosen = chosen.astype(np.uint32)
-        opening, closing = np.searchsorted(first, chosen, "right") - 1, np.searchsorted(stop, chosen, "right")
-        return _cell_ends(windows, *((opening, closing) if by_low is None else (by_low[opening], by_high[closing])))  # type: ignore[index]
-
-    if by_low is None:
-        return Reduction(Ranges(first, stop, UNIT_WEIGHTS, cells), ends)
-    stop_of_row = np.empty_like(stop)
-    stop_of_row[by_high] = stop
+        ordered = windows.with_ends(*in_threads(np.sort, [windows.low, windows.high], large))
+        cells = _find_cells(*ordered.reach())
+        return Reduction(cells, lambda chosen: _cell_ends(ordered, cells.started[chosen] - 1, cells.stopped[chosen]))
+    (starts, by_low), (stops, by_high) = in_threads(sort_with_order, windows.reach(), large)
+    cells = _find_cells(starts, stops)
+    first, stop, stop_of_row = np.zeros((3, len(windows)), np.uint32)
+    _number_rows(cells.stopped, cells.started, by_low, by_high, first, stop, stop_of_row)
     weights = UNIT_WEIGHTS if windows.weights is None else windows.weights[by_low] / windows.weights.max()
-    return Reduction(Ranges(first, stop_of_row[by_low], weights, cells), ends)
+    ranges = Ranges(first, stop, weights, cells.cells)
+    # Open rows, and rows on few cells, repeat. Other rows seldom do, and looking would cost a pass.
+    if (
+        20 * ranges.cells < ranges.rows
+        or 4 * (int(cells.started[0]) + ranges.rows - int(cells.stopped[-1])) > ranges.rows
+    ):
+        ranges = ranges.restrict(np.arange(ranges.cells))
+    return Reduction(
+        ranges,
+        lambda chosen: _cell_ends(windows, by_low[cells.started[chosen] - 1], by_high[cells.stopped[chosen]]),
+    )
 
 
 def _ends_sort_alike(windows: Windows) -> bool:
@@ -53,10 +55,26 @@ def _ends_sort_alike(windows: Windows) -> bool:
     if narrowest == widest:
         return True
     # Widths that differ by less than rounding does may swap only ends that count as equal.
-    spread = widest - narrowest
-    if windows.whole or spread > 1e-3 * narrowest:
+    if windows.whole or widest - narrowest > 1e-4 * narrowest:
         return False
-    return _within_rounding(windows.low, windows.high, windows.ties[1])
+    low, high = windows.low, windows.high
+    clearest = np.argmin(np.abs(high[:1024]))
+    width, scale = high[clearest] - low[clearest], windows.ties[1] + abs(high[clearest])
+    return not any(in_slices(lambda part: _count_other_widths(low[part], high[part], width, scale), len(low)))
+
+
+def _find_cells(starts: Floats, stops: Floats) -> Staircase:
+    """How many of the sorted closed ranges have stopped and have started at each cell."""
+    passed, started = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint32)
+
+    def count_passed(part: slice) -> None:
+        borders = part.start + (part.stop - part.start) * np.arange(_LANES + 1) // _LANES
+        next_stop = np.searchsorted(stops, starts.take(borders[:-1], mode="clip"))
+        _count_passed(starts, stops, np.array([borders[:-1], next_stop, borders[1:]], np.uint64), passed)
+
+    in_slices(count_passed, len(starts))
+    cells = _keep_cells(passed, started)
+    return Staircase(passed[:cells], started[:cells])
 
 
 def _cell_ends(windows: Windows, opening: Ints, closing: Ints) -> tuple[Floats, Floats]:
@@ -68,12 +86,7 @@ def _cell_ends(windows: Windows, opening: Ints, closing: Ints) -> tuple[Floats, 
     return np.where(point, high, low), high
 
 
-def _within_rounding(low: Floats, high: Floats, scale: float) -> bool:
-    typical = np.argmin(np.abs(high[:1024]))  # the row least touched by rounding
-    return not _count_other_widths(low, high, high[typical] - low[typical], scale + abs(high[typical]))
-
-
-@kernel
+@bare_kernel
 def _count_other_widths(low: Floats, high: Floats, width: float, scale: float) -> int:
     others = 0
     for i in range(len(low)):
@@ -81,16 +94,42 @@ def _count_other_widths(low: Floats, high: Floats, width: float, scale: float) -
     return others
 
 
-@kernel
-def _number_cells(starts: Floats, stops: Floats, first: Ints, stop: Ints) -> int:
-    """Merge the sorted ends of closed ranges, without branches: the order of lows and highs is unpredictable."""
-    one, rows = np.uint64(1), np.uint64(len(starts))
-    i = j = cells = after_start = np.uint64(0)
-    while i < rows:
-        is_start = np.uint64(starts[i] <= stops[j])
-        cells += after_start & (is_start ^ one)
-        first[i], stop[j] = cells, cells
-        i, j, after_start = i + is_start, j + (is_start ^ one), is_start
-    for rest in range(j, rows):
-        stop[rest] = cells + one
-    return np.int64(cells + one)  # type: ignore[return-value]
+@bare_kernel
+def _count_passed(starts: Floats, stops: Floats, lanes: Ints, passed: Ints) -> None:
+    """How many stops lie below each start. Each step of a merge waits for the last, so several merges take turns."""
+    busy = True
+    while busy:
+        busy = False
+        for lane in range(_LANES):
+            i, j = lanes[0, lane], lanes[1, lane]
+            if i < lanes[2, lane]:
+                behind = np.uint64(stops[j] < starts[i])
+                passed[i], busy = j, True
+                lanes[0, lane], lanes[1, lane] = i + (behind ^ np.uint64(1)), j + behind
+
+
+@bare_kernel
+def _keep_cells(passed: Ints, started: Ints) -> int:
+    """A start opens a cell if a stop comes before the next start. Keeps the entries of those, in place."""
+    cells = np.uint64(0)
+    for i in range(len(passed)):
+        opens = i + 1 == len(passed) or passed[i + 1] > passed[i]
+        passed[cells], started[cells] = passed[i], i + 1
+        cells += np.uint64(opens)
+    return np.int64(cells)  # type: ignore[return-value]
+
+
+@bare_kernel
+def _number_rows(
+    stopped: Ints, started: Ints, by_low: Ints, by_high: Ints, first: Ints, stop: Ints, stop_of_row: Ints
+) -> None:
+    """Each row's range of cells, in the order of the low ends."""
+    for cell in range(len(started)):
+        stop[stopped[cell]] = 1
+        first[started[cell] - 1] = 1
+    opened = closed = 0
+    for i in range(len(first)):
+        first[i], opened, closed = opened, opened + np.int64(first[i]), closed + np.int64(stop[i])  # type: ignore[assignment]
+        stop_of_row[np.uint64(by_high[i])] = closed
+    for i in range(len(first)):
+        stop[i] = stop_of_row[np.uint64(by_low[i])]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints
-from unjitter.core.jit import kernel, vector_kernel
+from unjitter.core.jit import bare_kernel, vector_kernel
 
 
 def envelope(first: Ints, stop: Ints, place: Ints) -> tuple[Ints, float]:
@@ -33,7 +33,7 @@ def solve(first: Ints, stop: Ints, stiffness: Floats, load: Floats, place: Ints,
     return placed[place]
 
 
-@kernel
+@bare_kernel
 def _envelope(first: Ints, stop: Ints, place: Ints, offsets: Ints) -> float:
     last = len(place) - 1
     for i in range(len(first)):
@@ -48,7 +48,7 @@ def _envelope(first: Ints, stop: Ints, place: Ints, offsets: Ints) -> float:
     return work
 
 
-@kernel
+@bare_kernel
 def _assemble(
     first: Ints, stop: Ints, stiffness: Floats, place: Ints, offsets: Ints, links: Floats, ground: Floats
 ) -> None:
@@ -92,7 +92,7 @@ def _eliminate(offsets: Ints, links: Floats, ground: Floats, load: Floats) -> No
         load[node] = total * ground[node]
 
 
-@kernel
+@bare_kernel
 def _list_neighbours(first: Ints, stop: Ints, starts: Ints, neighbours: Ints) -> None:
     for i in range(len(first)):
         starts[first[i] + 2] += 1
@@ -106,7 +106,7 @@ def _list_neighbours(first: Ints, stop: Ints, starts: Ints, neighbours: Ints) ->
         starts[stop[i] + 1] += 1
 
 
-@kernel
+@bare_kernel
 def _breadth_first(starts: Ints, neighbours: Ints, queue: Ints, place: Ints) -> None:
     last = len(place) - 1
     for node in range(last):

@@ -34,7 +34,9 @@ def bare_kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that makes no array and that only kernels call, sparing its wrapper. Sums may be reordered."""
-    return cast(Function, numba.njit(**_OPTIONS | {"fastmath": _REORDER}, _nrt=False, no_cpython_wrapper=True)(function))
+    return cast(
+        Function, numba.njit(**_OPTIONS | {"fastmath": _REORDER}, _nrt=False, no_cpython_wrapper=True)(function)
+    )
 
 
 def _compile(function: Function, **changes: Any) -> Function:

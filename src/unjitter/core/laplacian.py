@@ -8,30 +8,31 @@ import numpy as np
 
 from unjitter.core import elimination
 from unjitter.core.arrays import Floats, Ints
-from unjitter.core.jit import kernel, vector_kernel
+from unjitter.core.jit import bare_kernel, vector_kernel
 from unjitter.core.ranges import Ranges
 
 # Elimination is worth this many multiplications for each edge, about the cost of the iterations that it saves.
 _ELIMINATION_BUDGET = 150
-# With more edges than this for each node, no order of the nodes is much better than their own.
-_SPARSE = 8
+# With more edges than this for each node, a graph is so well connected that iterations converge quickly.
+_SPARSE, _FEW_NODES = 12, 100
 _MOST_ITERATIONS = 300
 
 
 def solve(graph: Ranges, stiffness: Floats, force: Floats, mass: Floats, accuracy: float) -> Floats:
     """The shift of each node at which the edges' `force`, less `stiffness` times their stretch, is in balance."""
     first, stop, nodes = graph.first, graph.stop, graph.cells + 1
-    load = np.zeros(nodes)
-    _load(first, stop, force, load)
-    budget = _ELIMINATION_BUDGET * len(first)
-    place = np.arange(nodes, dtype=np.uint32)
-    reach, work = elimination.envelope(first, stop, place)
-    if work > budget and len(first) < _SPARSE * nodes:
-        place = elimination.banded_order(first, stop, nodes)
-        reach, work = elimination.envelope(first, stop, place)
-        budget *= 4  # iterations are slow on a sparse graph
-    if work <= budget:
-        return elimination.solve(first, stop, stiffness, load, place, reach)
+    load = -graph.changes(force)
+    if len(first) < _SPARSE * nodes or nodes < _FEW_NODES:
+        budget = _ELIMINATION_BUDGET * len(first)
+        place: Ints = np.arange(nodes, dtype=np.uint32)
+        offsets, work = elimination.envelope(first, stop, place)
+        # Where exact values link most neighbours, iterations converge quickly, and no other order is worth seeking.
+        if work > budget and 2 * np.count_nonzero(stop - first == 1) < nodes:
+            place = elimination.banded_order(first, stop, nodes)
+            offsets, work = elimination.envelope(first, stop, place)
+            budget *= 4
+        if work <= budget:
+            return elimination.solve(first, stop, stiffness, load, place, offsets)
     return _conjugate_gradients(graph, stiffness, load, mass, accuracy)
 
 
@@ -52,22 +53,14 @@ def _conjugate_gradients(graph: Ranges, stiffness: Floats, load: Floats, mass: F
     return shift
 
 
-@kernel
-def _load(first: Ints, stop: Ints, force: Floats, load: Floats) -> None:
-    for i in range(len(first)):
-        load[first[i]] -= force[i]
-        load[stop[i]] += force[i]
-
-
-@kernel
+@bare_kernel
 def _factor_path(first: Ints, stop: Ints, stiffness: Floats, pivot: Floats, link: Floats) -> None:
     """Factor the matrix that keeps the edges between neighbours, and ties every other edge's ends to the ground."""
     for i in range(len(first)):
-        if stop[i] - first[i] == 1:
-            link[first[i]] += stiffness[i]
-        elif stop[i] > first[i]:
-            pivot[first[i]] += stiffness[i]
-            pivot[stop[i]] += stiffness[i]
+        length = stop[i] - first[i]
+        link[first[i]] += stiffness[i] * (length == 1)
+        pivot[first[i]] += stiffness[i] * (length > 1)
+        pivot[stop[i]] += stiffness[i] * (length > 1)
     carried, link[0] = link[0], 0.0
     for node in range(1, len(pivot) - 1):
         ground = pivot[node] + carried
@@ -76,7 +69,7 @@ def _factor_path(first: Ints, stop: Ints, stiffness: Floats, pivot: Floats, link
         carried = link[node] * ground
 
 
-@kernel
+@bare_kernel
 def _precondition(pivot: Floats, link: Floats, compliance: Floats, residual: Floats, eased: Floats) -> float:
     """Add two rough solutions: the path's, good for short waves, and the EM step, good for long ones."""
     last = len(pivot) - 1

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from unjitter.core.cells import reduce_to_cells
 from unjitter.core.distribution import Distribution
 from unjitter.core.solver import maximise
@@ -21,9 +19,5 @@ class Npmle(Distribution):
 def maximum_likelihood(windows: Windows) -> Npmle:
     """Turnbull's estimate. Every weight must be positive."""
     ranges, cell_ends = reduce_to_cells(windows)
-    mass, gap = maximise(ranges)
-    carries = mass > 0
-    support = np.flatnonzero(carries)
-    merged, mass = ranges.restrict(carries), mass[support]
-    mean_log = (merged.weights * np.log(merged.covered(mass))).sum() / merged.total
-    return Npmle(*cell_ends(support), mass, log_likelihood=float(mean_log * windows.total), gap=max(gap, 0.0))
+    support, mass, gap, mean_log = maximise(ranges)
+    return Npmle(*cell_ends(support), mass, log_likelihood=mean_log * windows.total, gap=gap)

@@ -1,37 +1,35 @@
 """One Newton step on the masses, keeping them non-negative."""
 
+from functools import partial
+
 import numpy as np
 
 from unjitter.core import laplacian
 from unjitter.core.arrays import Bools, Floats
-from unjitter.core.jit import kernel, vector_kernel
+from unjitter.core.jit import bare_kernel
+from unjitter.core.line_search import safe_step
 from unjitter.core.ranges import Ranges
 
 _MOST_ROUNDS = 30
-COUNT = [0, 0, 0]
 
 
-def newton_step(ranges: Ranges, mass: Floats, accuracy: float) -> Floats:
+def newton_step(ranges: Ranges, mass: Floats, accuracy: float, cautious: bool) -> Floats:
     """Masses with a likelihood no lower. `accuracy` is the relative error allowed in the linear solves."""
     covered = ranges.covered(mass)
     force = ranges.weights / covered
     stiffness = force / covered
     # Every row covers at least its share of the weight, so no row can notice a mass below this.
-    total = ranges.total
-    negligible = 1e-11 * ranges.weights.min() / total
-    COUNT[0] += 1
-    for bold in (True, False):
-        COUNT[2] += not bold
-        target = _model_optimum(ranges, mass, force, stiffness, negligible, accuracy, bold)
-        change = target - mass
-        length = _step_length(ranges.weights, covered, ranges.covered(change), total * change.sum())
-        if length > (0.01 if bold else 0):
-            return target if length == 1 else mass + length * change
-    return mass
+    negligible = 1e-11 * ranges.weights.min() / ranges.total
+    for bold in (True, False)[cautious:]:
+        propose = partial(_model_optimum, ranges, force, stiffness, negligible, accuracy, bold)
+        stepped, length = safe_step(ranges, mass, covered, propose)
+        if length > 0.01:
+            break
+    return stepped
 
 
 def _model_optimum(
-    ranges: Ranges, mass: Floats, force: Floats, stiffness: Floats, negligible: float, accuracy: float, bold: bool
+    ranges: Ranges, force: Floats, stiffness: Floats, negligible: float, accuracy: float, bold: bool, mass: Floats
 ) -> Floats:
     """Maximise the quadratic model, dropping cells that go negative until none does.
 
@@ -41,16 +39,15 @@ def _model_optimum(
     target, kept = mass.copy(), np.ones(ranges.cells, bool)
     graph, left = ranges, force
     for _ in range(_MOST_ROUNDS):
-        COUNT[1] += 1
         shift = laplacian.solve(graph, stiffness, left, mass[kept], accuracy)
         if not _move(shift, negligible, bold, target, kept):
             return target
-        graph = ranges.renumber(kept)
+        graph = ranges.renumber(kept.nonzero()[0])
         left = force - stiffness * ranges.covered(target - mass)
     return np.maximum(target, 0)
 
 
-@kernel
+@bare_kernel
 def _move(shift: Floats, negligible: float, bold: bool, target: Floats, kept: Bools) -> bool:
     """Shift the boundaries of the kept cells, and say whether any cell was dropped."""
     length, node = 1.0, 0
@@ -72,22 +69,3 @@ def _move(shift: Floats, negligible: float, bold: bool, target: Floats, kept: Bo
                 left, target[j], heir = 0.0, moved + left, j
     target[heir] += left
     return dropped
-
-
-@vector_kernel
-def _step_length(weights: Floats, covered: Floats, change: Floats, cost: float) -> float:
-    """The first of 1, 1/2, ... that gains enough, by a bound on the logarithm that is cheap and does not cancel."""
-    slope = -cost
-    for i in range(len(weights)):
-        slope += weights[i] * change[i] / covered[i]
-    length = 1.0
-    while slope > 0 and length > 1e-9:
-        loss = 0.0
-        for i in range(len(weights)):
-            t = length * change[i] / covered[i]
-            # t - log(1 + t) is at most this.
-            loss += weights[i] * t * t / max(2 + t * (1.0 if t > 0 else 2.0), 1e-300)
-        if loss <= 0.9 * length * slope:
-            return length
-        length /= 2
-    return 0.0

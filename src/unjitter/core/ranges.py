@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.core.arrays import Bools, Floats, Ints
-from unjitter.core.jit import kernel
+from unjitter.core.jit import bare_kernel
 
 UNIT_WEIGHTS: Floats = np.empty(0)
 
@@ -19,8 +19,12 @@ class Ranges(NamedTuple):
     cells: int
 
     @property
+    def rows(self) -> int:
+        return len(self.first)
+
+    @property
     def total(self) -> float:
-        return float(self.weights.sum()) if len(self.weights) else len(self.first)
+        return float(self.weights.sum()) if len(self.weights) else float(self.rows)
 
     def covered(self, mass: Floats) -> Floats:
         """The mass that each row covers."""
@@ -30,25 +34,45 @@ class Ranges(NamedTuple):
 
     def gradient(self, mass: Floats) -> Floats:
         """For each cell, the sum of weight / covered mass over the rows that cover it."""
-        out = np.zeros(self.cells + 1)
-        _cover_sums(self.first, self.stop, self.weights, self.covered(mass), out)
+        ratios = self.covered(mass)
+        return self.cover(np.divide(self.weights if len(self.weights) else 1.0, ratios, out=ratios))
+
+    def cover(self, values: Floats) -> Floats:
+        """For each cell, the sum of the values of the rows that cover it."""
+        out = self.changes(values)
+        _accumulate(out)
         return out[:-1]
 
-    def restrict(self, chosen: Bools) -> "Ranges":
-        """The same rows on the chosen cells alone, merging those that then cover the same cells."""
-        rank = np.empty(self.cells + 1, np.uint32)
-        cells = _rank(chosen, rank)
-        first, stop, weights = np.empty_like(self.first), np.empty_like(self.stop), np.empty(len(self.first))
-        rows = _merge_rows(
-            self.first, self.stop, self.weights, rank, np.zeros(cells + 1, np.uint32), first, stop, weights
-        )
-        return Ranges(first[:rows], stop[:rows], weights[:rows], cells)
+    def changes(self, values: Floats) -> Floats:
+        """At each boundary between cells, the values of the rows that start there less those of the rows that stop."""
+        out = np.zeros(self.cells + 1)
+        _changes(self.first, self.stop, values, out)
+        return out
 
-    def renumber(self, chosen: Bools) -> "Ranges":
+    def gradient_at(self, support: Ints, mass: Floats) -> Floats:
+        """The gradient where only the cells in `support` have mass."""
+        spread = np.zeros(self.cells)
+        spread[support] = mass
+        return self.gradient(spread)
+
+    def restrict(self, chosen: Ints) -> "Ranges":
+        """The same rows on the chosen cells alone, merging those that then cover the same cells."""
+        first, stop = np.empty((2, self.rows), np.uint32)
+        merged = Ranges(first, stop, np.empty(self.rows), len(chosen))
+        latest = np.zeros(len(chosen) + 1, np.uint32)
+        rows = _merge_rows(self.first, self.stop, self.weights, self._ranks(chosen), latest, *merged[:3])
+        return Ranges(first[:rows], stop[:rows], merged.weights[:rows], len(chosen))
+
+    def renumber(self, chosen: Ints) -> "Ranges":
         """The same rows on the chosen cells alone, one for one."""
-        rank = np.empty(self.cells + 1, np.uint32)
-        cells = _rank(chosen, rank)
-        return Ranges(rank.take(self.first), rank.take(self.stop), self.weights, cells)
+        ranks = self._ranks(chosen)
+        return Ranges(ranks.take(self.first), ranks.take(self.stop), self.weights, len(chosen))
+
+    def _ranks(self, chosen: Ints) -> Ints:
+        """How many chosen cells lie before each boundary."""
+        ranks = np.zeros(self.cells + 1, np.uint32)
+        _rank(chosen, ranks)
+        return ranks
 
     def piercing_cells(self) -> Bools:
         """The fewest cells that leave no row empty."""
@@ -57,7 +81,7 @@ class Ranges(NamedTuple):
         return chosen
 
 
-@kernel
+@bare_kernel
 def _range_sums(first: Ints, stop: Ints, mass: Floats, sums: Floats, out: Floats) -> None:
     """Differences of a running sum, carried with its rounding error so that a small range keeps its digits."""
     total = error = 0.0
@@ -71,29 +95,30 @@ def _range_sums(first: Ints, stop: Ints, mass: Floats, sums: Floats, out: Floats
         out[i] = (sums[stop[i], 0] - sums[first[i], 0]) + (sums[stop[i], 1] - sums[first[i], 1])
 
 
-@kernel
-def _cover_sums(first: Ints, stop: Ints, weights: Floats, covered: Floats, out: Floats) -> None:
-    weighted = len(weights) > 0
+@bare_kernel
+def _changes(first: Ints, stop: Ints, values: Floats, out: Floats) -> None:
     for i in range(len(first)):
-        ratio = (weights[i] if weighted else 1.0) / covered[i]
-        out[first[i]] += ratio
-        out[stop[i]] -= ratio
+        out[first[i]] += values[i]
+        out[stop[i]] -= values[i]
+
+
+@bare_kernel
+def _accumulate(values: Floats) -> None:
     total = 0.0
-    for j in range(len(out)):
-        total += out[j]
-        out[j] = total
+    for j in range(len(values)):
+        total = values[j] = total + values[j]
 
 
-@kernel
-def _rank(chosen: Bools, rank: Ints) -> int:
-    count = rank[0] = 0
-    for j in range(len(chosen)):
-        count += chosen[j]
-        rank[j + 1] = count
-    return count
+@bare_kernel
+def _rank(chosen: Ints, ranks: Ints) -> None:
+    for cell in chosen:
+        ranks[cell + 1] = 1
+    count = np.uint32(0)
+    for j in range(len(ranks)):
+        count = ranks[j] = np.uint32(count + ranks[j])
 
 
-@kernel
+@bare_kernel
 def _merge_rows(
     first: Ints, stop: Ints, weights: Floats, rank: Ints, latest: Ints, new_first: Ints, new_stop: Ints, merged: Floats
 ) -> int:
@@ -103,15 +128,16 @@ def _merge_rows(
     for i in range(len(first)):
         a, b = rank[first[i]], rank[stop[i]]
         begun, current = (begun if a == current else rows), a
-        row = latest[b]
-        if row <= begun:
-            new_first[rows], new_stop[rows], merged[rows] = a, b, 0.0
-            row = rows = latest[b] = np.uint32(rows + one)
+        # Written whether or not the row is new, since a branch here is unpredictable.
+        new_first[rows], new_stop[rows], merged[rows] = a, b, 0.0
+        new = latest[b] <= begun
+        rows = np.uint32(rows + new)
+        row = latest[b] = max(latest[b], np.uint32(rows * new))
         merged[np.uint32(row - one)] += weights[i] if weighted else 1.0
     return np.int64(rows)  # type: ignore[return-value]
 
 
-@kernel
+@bare_kernel
 def _pierce(first: Ints, stop: Ints, chosen: Bools) -> None:
     nearest = len(chosen)
     for i in range(len(first) - 1, -1, -1):

@@ -131,7 +131,9 @@ def from_intervals(
     _check_lengths("low ends", low, {"high ends": high, "weights": weights})
     missing = None
     if not (low < high).all():
-        refuse_rows(low > high, lambda i: f"the ends are swapped: low {show_value(low[i])} is above high {show_value(high[i])}")
+        refuse_rows(
+            low > high, lambda i: f"the ends are swapped: low {show_value(low[i])} is above high {show_value(high[i])}"
+        )
         refuse_rows((low == high) & np.isinf(low), lambda i: f"both ends are {low[i]}, so no finite value fits")
         missing = np.isnan(low)
         refuse_rows(missing != np.isnan(high), lambda i: "one end is missing; write -inf or inf for an open end")

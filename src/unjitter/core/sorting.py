@@ -3,7 +3,7 @@
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints
-from unjitter.core.jit import kernel
+from unjitter.core.jit import bare_kernel
 
 
 def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
@@ -20,14 +20,14 @@ def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
     return values[order], order
 
 
-@kernel
+@bare_kernel
 def _pack(bits: Ints, mask: int, keys: Ints) -> None:
     for i in range(len(bits)):
         ascending = bits[i] if bits[i] >= 0 else -(bits[i] & 0x7FFFFFFFFFFFFFFF)
         keys[i] = (ascending & ~mask) | i
 
 
-@kernel
+@bare_kernel
 def _mend_order(values: Floats, order: Ints) -> bool:
     """Insertion sort for values that differed only in the bits given up. Gives up if there are many."""
     budget = 8 * len(values)

@@ -96,13 +96,13 @@ class Windows:
 def _width_range(low: Floats, high: Floats) -> tuple[float, float, int]:
     # Positive doubles sort as their bits do, and integer minima vectorise where those of doubles do not.
     sentinel = np.float64(_SENTINEL).view(np.int64)
-    narrowest, widest, rows = sentinel, 0, 0
+    narrowest, widest, rows = sentinel, np.int64(0), 0
     for i in range(len(low)):
         width = np.float64(high[i] - low[i]).view(np.int64)
         counts = (width > 0) & (width < sentinel)
         narrowest = min(narrowest, width if counts else sentinel)
-        widest = max(widest, width if counts else 0)
-        rows += counts
+        widest = max(widest, width if counts else np.int64(0))
+        rows += int(counts)
     return np.int64(narrowest).view(np.float64), np.int64(widest).view(np.float64), rows
 
 

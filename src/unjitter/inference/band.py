@@ -106,7 +106,7 @@ class Band:
         if self.width is not None:
             # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
             share = np.abs(ends.place(stop) - ends.place(start)) / self.width
-            return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows  # type: ignore[no-any-return]
+            return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows
         # Information that was observed, in few rows, overstates what there is.
         costs, least = [], 0.25 / ends.rows
         for k, line in enumerate(stop):

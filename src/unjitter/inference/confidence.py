@@ -23,7 +23,7 @@ _MOST_WINDOWS = 1 << 17
 
 
 class Confidence:
-    """Pointwise intervals, for the population that independent rows were drawn from. Each holds the model's own value."""
+    """Pointwise intervals, for the population that independent rows come from. Each holds the model's own value."""
 
     def __init__(self, rows: Rows, model: Model) -> None:
         weights = rows.windows.weights

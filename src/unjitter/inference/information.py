@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, Ints
+from unjitter.core.arrays import Floats, Ints, sum_by
 from unjitter.core.distribution import Distribution
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.tally import Tally
@@ -49,7 +49,7 @@ class Ends:
         block = np.empty(len(order), np.int32)
         block[order] = np.repeat(np.arange(FINEST + 2), np.diff(tops + first, prepend=0, append=len(order)))
         low, high = np.split(block, 2)
-        links = np.bincount(low * (FINEST + 2) + high, tally.counts, (FINEST + 2) ** 2).reshape(FINEST + 2, -1)
+        links = sum_by(low * (FINEST + 2) + high, tally.counts, (FINEST + 2) ** 2).reshape(FINEST + 2, -1)
         return cls(values, before, links, tops, float(tally.counts.sum()))
 
     def heights(self, distribution: Distribution) -> Floats:
@@ -75,7 +75,7 @@ class Ends:
         levels = np.diff(heights[tops])[used] / weights[used]
         nodes = np.concatenate(([True], used, [True]))
         covariance = np.linalg.inv(_information(links[nodes][:, nodes], levels, self.rows))
-        return Blocks((self.before[tops[:-1]] + weights / 2)[used], levels, covariance)
+        return Blocks((self.before[tops[:-1]] + weights / 2)[used], levels, covariance.astype(float))
 
 
 def open_lows(tally: Tally) -> Floats:

@@ -39,4 +39,4 @@ def mean_of_windows(ends: Ends, heights: Floats, widths: Floats) -> Mean:
     spread = (mass * (places - centre) ** 2).sum()
     # Observed information overstates what few rows hold, so allow at least for what windows add to midpoints.
     sampling = (spread + min(np.mean(np.minimum(widths, 1e150) ** 2) / 12, spread)) / (ends.rows - 1)
-    return Mean(centre, max(lengths @ covariance @ lengths, sampling), (gaps * mass[1:-1]).sum() / 2)
+    return Mean(centre, max(float(lengths @ covariance @ lengths), sampling), (gaps * mass[1:-1]).sum() / 2)

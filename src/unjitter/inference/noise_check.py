@@ -86,7 +86,7 @@ def _simpler_multiple(readings: Readings, period: float) -> int | None:
     """A multiple of the width that fits too, and that would put half of the true values in one peak."""
     if readings.rows < 100:
         return None
-    stretch = max(period / 4, readings.step)
+    stretch = readings.step * np.ceil(period / 4 / readings.step - 0.01) if readings.step else period / 4
     peak = readings.sharpest_edge(stretch) / stretch
     likely = (k for k in _MULTIPLES if 0.5 <= peak * k * period <= 1.5)
     return next((k for k in likely if readings.fit_well(k * period)), None)

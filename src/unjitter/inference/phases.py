@@ -65,7 +65,7 @@ class Readings:
         upto = np.concatenate(([0.0], np.cumsum(self.shares)))
         places = self.values[:: 1 + len(self.values) // 512]
         far, before, at, after, beyond = (
-            upto[np.searchsorted(self.values, places + k * stretch * (1 - 1e-9))] for k in range(-2, 3)
+            upto[np.searchsorted(self.values, places + (k - 1e-6) * stretch)] for k in range(-2, 3)
         )
         rise = (after - at) - (at - before)
         sudden = rise > 0.6 * ((beyond - after) - (before - far))  # a steady slope rises three times as much there

@@ -7,9 +7,9 @@ import numpy as np
 from unjitter.core import posterior
 from unjitter.core.arrays import Floats
 from unjitter.core.distribution import Distribution
+from unjitter.core.errors import InputError
 from unjitter.core.mle import maximum_likelihood
 from unjitter.core.rows import Rows
-from unjitter.core.errors import InputError
 from unjitter.core.tally import Tally
 from unjitter.core.windows import Windows
 from unjitter.methods.model import Model

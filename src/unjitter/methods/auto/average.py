@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
 from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
@@ -26,7 +26,7 @@ def cut_into_cells(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Flo
     if lattice is not None:
         knots.append(lattice.blurred_points)
     ordered = np.unique(np.clip(np.concatenate(knots), frame.lowest, frame.highest))
-    return ordered[np.append(True, np.diff(ordered) > 1e-8)]
+    return ordered[np.append(True, np.diff(ordered) > 1e-8)]  # type: ignore[no-any-return]
 
 
 def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
@@ -48,7 +48,7 @@ def unseen_density(knots: Floats, frame: Frame) -> Floats:
     heights[0], heights[-1] = (
         heights[at] if np.isfinite(heights[at]) else heights[by] for at, by in ((0, 1), (-1, -2))
     )
-    return _UNSEEN * frame.spread / np.pi / heights[:-1] / heights[1:]  # type: ignore[no-any-return]
+    return _UNSEEN * frame.spread / np.pi / heights[:-1] / heights[1:]
 
 
 def _mass_in_cells(components: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
@@ -79,4 +79,4 @@ def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:
     both = np.union1d(grid, knots)
     old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, grid))
     shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
-    return grid, [np.bincount(new, mass[old] * shares, len(grid) - 1) for mass in masses]
+    return grid, [sum_by(new, mass[old] * shares, len(grid) - 1) for mass in masses]

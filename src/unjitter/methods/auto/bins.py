@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.distribution import Distribution
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
@@ -78,14 +78,14 @@ def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Flo
         sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
     grids = [grid_around(end, through, spacing) for end in ends]
     knots = np.unique(np.concatenate((*grids, sharp, [frame.lowest, frame.highest])).clip(frame.lowest, frame.highest))
-    return knots[np.append(True, np.diff(knots) > 1e-8)]
+    return knots[np.append(True, np.diff(knots) > 1e-8)]  # type: ignore[no-any-return]
 
 
 def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
     """The lines of a grid on either side of each end."""
     lines = np.floor((ends - through) / spacing + 1e-6)
     lines = np.unique(lines[np.diff(lines, prepend=-np.inf) != 0])
-    return through + spacing * np.union1d(lines, lines + 1)
+    return through + spacing * np.union1d(lines, lines + 1)  # type: ignore[no-any-return]
 
 
 def _snap(frame: Frame, knots: Floats) -> Bins:
@@ -98,6 +98,6 @@ def _snap(frame: Frame, knots: Floats) -> Bins:
     stop[narrow] = np.clip(np.searchsorted(knots, frame.high[narrow] - 1e-9), 1, len(knots) - 1)
     first[narrow] = stop[narrow] - 1
     keys, which = np.unique(first * len(knots) + stop, return_inverse=True)
-    counts, exact = np.bincount(which, frame.counts), narrow[frame.low[narrow] == frame.high[narrow]]
-    inexact = counts - np.bincount(which[exact], frame.counts[exact], len(keys))
+    counts, exact = sum_by(which, frame.counts), narrow[frame.low[narrow] == frame.high[narrow]]
+    inexact = counts - sum_by(which[exact], frame.counts[exact], len(keys))
     return Bins(knots[keys // len(knots)], knots[keys % len(knots)], counts, inexact)

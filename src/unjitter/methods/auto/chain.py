@@ -69,7 +69,7 @@ def _uniform(key: int) -> float:
     z = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (np.int64(z >> np.uint64(11)) + 0.5) * 2.0**-53  # type: ignore[return-value]
+    return (np.int64(z >> np.uint64(11)) + 0.5) * 2.0**-53
 
 
 @helper
@@ -264,7 +264,7 @@ def _attempt(
     """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
     covered, change = state.covered, state.change
     spans = (_span(evidence, edits[0]), _span(evidence, edits[1]), _span(evidence, edits[2]), _span(evidence, edits[3]))
-    first, stop, touched = len(evidence.counts), np.int64(0), 0
+    first, stop, touched = len(evidence.counts), 0 * len(covered), 0
     for start, end in spans:
         first, stop, touched = min(first, start), max(stop, end), touched + max(end - start, 0)
     if 2 * touched + 64 < stop - first:  # a host far away is no help

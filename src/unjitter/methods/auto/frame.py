@@ -79,7 +79,7 @@ def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
     """Interpolated, so that rounding error in the input moves them only by as much."""
     order = np.argsort(values, kind="stable")
     passed = np.cumsum(weights[order]) - weights[order] / 2
-    return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])
+    return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])  # type: ignore[no-any-return]
 
 
 def _unit(low: Floats, high: Floats, shares: Floats, quantiles: Floats) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
@@ -59,7 +59,7 @@ def _on_steps(part: Histogram, step: float) -> Histogram:
     vanishing = middles[np.diff(np.floor(steps)) == 0]
     knots = np.unique(np.concatenate((np.floor(steps), np.rint(vanishing) - 1, np.rint(vanishing)))) + 0.5
     cell = np.clip(np.searchsorted(knots, middles) - 1, 0, len(knots) - 2)
-    return Histogram(knots * step, np.bincount(cell, part.mass, len(knots) - 1))
+    return Histogram(knots * step, sum_by(cell, part.mass, len(knots) - 1))
 
 
 def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[Floats, Floats, Floats]:

@@ -40,7 +40,7 @@ class Lattice(NamedTuple):
     def blurred_points(self) -> Floats:
         """The low and high end of each point in turn."""
         points = np.arange(self.first + self.spacing / 2, self.last, self.spacing)
-        return np.add.outer(points, [-self.blur, self.blur]).ravel()
+        return np.add.outer(points, [-self.blur, self.blur]).ravel()  # type: ignore[no-any-return]
 
 
 def find_lattice(frame: Frame) -> Lattice | None:
@@ -59,7 +59,7 @@ def find_lattice(frame: Frame) -> Lattice | None:
     picked, weights = thin(counts, _MOST_ROWS)
     sample, doubt = (low[picked], high[picked], weights), 0.25 / (end - start)
     # Where the window is near a whole number of spacings, a harmonic can be as strong as the lattice's own frequency.
-    divisor = max((1, 2, 3), key=lambda k: _likeliest(*sample, frequency / k, doubt / k, 128)[2] - 1e-3 * k)
+    divisor = 1 + int(np.argmax([_likeliest(*sample, frequency / k, doubt / k, 128)[2] - 1e-3 * k for k in (1, 2, 3)]))
     frequency, through, gain = _sharpen(*sample, frequency / divisor, doubt / divisor)
     if gain < 6.5 + np.log(end - start):  # what the best of so many lattices gains by chance
         return None
@@ -99,7 +99,7 @@ def _strongest_frequency(
 def _noise_power(widths: Floats, counts: Floats, heights: Floats, size: int) -> Floats:
     """What chance alone puts at each frequency of the windows' edges."""
     power = np.bincount(np.rint(widths * _SAMPLES_PER_UNIT).astype(int), heights**2 / counts, size)
-    return 2 * (1.02 * power.sum() - np.fft.rfft(power).real)
+    return 2 * (1.02 * power.sum() - np.fft.rfft(power).real)  # type: ignore[no-any-return]
 
 
 def _excess_power(ratio: Floats) -> Floats:

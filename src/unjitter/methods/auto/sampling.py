@@ -92,7 +92,7 @@ def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribut
         settled, _ = sampler.advance(start, 0.15 * share, 2 + k)
         return sampler.advance(settled, 0.85 * share, 4 + k, keep)[1]
 
-    return np.concatenate(in_threads(draw, chains, in_parallel)) / [1, len(chains), 1, 1]
+    return np.concatenate(in_threads(draw, chains, in_parallel)) / [1, len(chains), 1, 1]  # type: ignore[no-any-return]
 
 
 def _prior(frame: Frame, start: Floats) -> Prior:

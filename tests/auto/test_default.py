@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+
+import unjitter as uj
+from benchmarks import workloads
+from unjitter.compound import oracle
+from unjitter.compound.designs import DESIGNS
+
+pytestmark = pytest.mark.filterwarnings("error")
+UNIT = (0, 1)
+
+
+def sample(name, n, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = DESIGNS[name](n, rng)
+    return truth, truth + rng.random(n)
+
+
+def error(estimates, truth):
+    return np.nanmean((estimates - truth) ** 2)
+
+
+@pytest.mark.parametrize(("n", "seeds"), [(100, 6), (1000, 2)])
+def test_regret_is_under_half_the_npmles(n, seeds):
+    errors = np.zeros(3)
+    for name in DESIGNS:
+        for seed in range(seeds):
+            truth, x = sample(name, n, seed)
+            found = uj.denoise(x, UNIT), uj.denoise(x, UNIT, method="npmle"), oracle(x, truth)
+            errors += [error(estimates, truth) for estimates in found]
+    assert errors[0] - errors[2] < 0.5 * (errors[1] - errors[2])
+
+
+def test_few_spread_out_rows_are_no_worse_than_midpoints():
+    samples = [sample("wide-normal", 30, seed) for seed in range(100)]
+    assert sum(error(uj.denoise(x, UNIT), t) for t, x in samples) < 1.02 * sum(error(x - 0.5, t) for t, x in samples)
+
+
+@pytest.mark.parametrize("n", [50, 1500])
+@pytest.mark.parametrize("name", ["five-values", "normal", "spike-and-slab"])
+def test_order_units_copies_and_a_far_reading_change_nothing(name, n):
+    _, x = sample(name, n)
+    estimates, order = uj.denoise(x, UNIT), np.random.default_rng(1).permutation(n)
+    assert ((x - 1 <= estimates) & (estimates <= x)).all()
+    assert (uj.denoise(x[order], UNIT) == estimates[order]).all()
+    assert (uj.denoise(x * 7e-6 - 0.03, (-2e-6, 5e-6)) - 2e-6 + 0.03) / 7e-6 == pytest.approx(estimates, abs=1e-6)
+    assert uj.denoise(np.tile(x, 3), UNIT)[:n] == pytest.approx(estimates, abs=1e-9)
+    assert uj.denoise(np.append(x, 1e9), UNIT) == pytest.approx(np.append(estimates, 1e9 - 0.5), abs=1e-6)
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 12])
+def test_a_weight_is_so_many_rows(decimals):
+    x, weights = sample("exponential", 400)[1].round(decimals), np.random.default_rng(1).integers(0, 4, 400)
+    weighted, repeated = uj.fit(x, UNIT, weights=weights), uj.fit(np.repeat(x, weights), UNIT)
+    assert np.repeat(weighted.estimates, weights) == pytest.approx(repeated.estimates, abs=1e-9)
+    assert np.isfinite(weighted.estimates).all()
+
+
+@pytest.mark.parametrize("name", ["smooth", "own-widths", "two-visits", "current-status", "partly-exact"])
+def test_intervals_beat_the_npmle(name):
+    errors, (draw, hide) = np.zeros(2), workloads.PATTERNS[name]
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        truth = draw(500, rng)
+        low, high = hide(truth, rng)
+        errors += [error(uj.fit_intervals(low, high, method=method).estimates, truth) for method in ("auto", "npmle")]
+    assert errors[0] < errors[1]
+
+
+def test_a_lattice_is_found():
+    rng = np.random.default_rng(0)
+    truth = 0.7 * np.round(rng.normal(0, 15, 1000)) + 0.123
+    x = truth + rng.random(1000)
+    assert error(uj.denoise(x, UNIT), truth) < 0.93 * error(x - 0.5, truth)
+
+
+def test_bounds_and_tilts_are_used():
+    rng = np.random.default_rng(0)
+    truth = DESIGNS["exponential"](500, rng)
+    x = truth - np.log1p(rng.random(500) * np.expm1(-3)) / 3
+    fit = uj.fit(x, UNIT, bounds=(0, None), tilt="exponential:3")
+    assert fit.distribution.cdf(0) == 0
+    assert error(fit.estimates, truth) < 1.04 * error(oracle(x, truth, tilt=lambda u: np.exp(-3 * u)), truth)
+
+
+@pytest.mark.parametrize("n", [40, 5000])
+def test_whole_steps(n):
+    rng = np.random.default_rng(0)
+    x = rng.choice([10, 30], n) + rng.integers(-3, 4, n)
+    fit = uj.fit(x, (-3, 3), step=1)
+    assert fit.distribution.ppf([0.2, 0.8]).tolist() == [10, 30]
+    assert fit.estimates == pytest.approx(np.where(x < 20, 10, 30), abs=0.3 if n == 40 else 0.01)
+
+
+def test_exact_rows_stay_atoms():
+    rng = np.random.default_rng(0)
+    low, high = workloads.partly_exact(rng.integers(0, 6, 400) * 1.0, rng)
+    fit, exact = uj.fit_intervals(low, high), low == high
+    assert (fit.estimates[exact] == low[exact]).all()
+    assert fit.distribution.cdf(3) - fit.distribution.cdf(3 - 1e-12) >= np.mean(exact & (low == 3))
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_rows_get_a_proper_answer(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([1, 2, 3, 10, 60, 400])
+    low = rng.standard_t(rng.choice([0.7, 5]), n) * rng.choice([0.01, 1, 30])
+    widths = rng.lognormal(0, rng.choice([0, 1, 4]), n) * (rng.random(n) >= rng.choice([0, 0.3, 1], p=[0.6, 0.3, 0.1]))
+    low, high = np.round([low, low + widths], rng.choice([0, 1, 12]))
+    bounds = (low.min() - 1, rng.choice([high.max() + 1, np.inf])) if rng.random() < 0.3 else None
+    share = rng.choice([0, 0, 0.3, 0.9])
+    low[rng.random(n) < share / 2], high[rng.random(n) < share] = -np.inf, np.inf
+    weights = rng.integers(1, rng.choice([3, 10**6]), n) if rng.random() < 0.3 else None
+    fit = uj.fit_intervals(low, high, weights=weights, bounds=bounds, closed=rng.choice(["right", "left", "both"]))
+    cells, finite = fit.distribution, np.isfinite(high - low)
+    assert ((low <= fit.estimates) & (fit.estimates <= high))[finite].all()
+    assert cells.mass.sum() == pytest.approx(1)
+    assert (cells.low <= cells.high).all()
+    assert (cells.high[:-1] <= cells.low[1:]).all()
+    at = np.linspace(-5, 5, 21)
+    # No distribution of these rows' values can leave the shares that their ends allow.
+    surely, perhaps = (
+        np.average(ends[:, None] <= at + by, axis=0, weights=weights)
+        for ends, by in ((high, -0.2 * widths.max() - 1), (low, 0.2 * widths.max() + 1))
+    )
+    assert not ((cells.cdf(at) < surely - 1e-9) | (cells.cdf(at) > perhaps + 1e-9)).any()
+    lower, upper = fit.cdf_interval(at)
+    assert ((lower >= 0) & (lower <= upper) & (upper <= 1)).all()
+    assert np.less_equal(*fit.quantile_interval([0.1, 0.5])).all()
+    assert np.less_equal(*fit.mean_interval())

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import unjitter as uj
+from unjitter.compound.designs import DESIGNS
+from unjitter.inference.noise_check import NoiseWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def check(x, noise, **options):
+    return uj.fit(x, noise, method="midpoint", **options)
+
+
+def latencies(n=2000):
+    rng = np.random.default_rng(0)
+    return (rng.normal(1.55, 0.02, n) + rng.uniform(0, 8, n)).round(2)
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 12])
+@pytest.mark.parametrize("n", [30, 300, 20_000])
+def test_right_noise_passes(n, decimals):
+    rng = np.random.default_rng(0)
+    for draw in [*DESIGNS.values()] * 3:
+        x = (draw(n, rng) + rng.random(n)).round(decimals)
+        assert check(np.tile(x, rng.choice([1, 3])), (0, 1)).warning is None
+
+
+@pytest.mark.parametrize("width", [6, 10])
+def test_a_wrong_width_is_refused_with_the_right_one(width):
+    with pytest.raises(uj.InputError, match="a width near 8 would fit"):
+        check(latencies(), (0, width))
+    assert check(latencies(), (0, width), check=False).warning is None
+
+
+def test_noise_wider_than_smooth_readings_is_refused():
+    with pytest.raises(uj.InputError, match="only a width below"):
+        check(np.random.default_rng(0).normal(size=3000), (0, 10))
+
+
+@pytest.mark.parametrize("width", [4, 2, 1])
+def test_a_divisor_of_the_width_is_doubted(width):
+    with pytest.warns(NoiseWarning, match="width of 8 explains"):
+        check(latencies(), (0, width))
+
+
+def test_with_whole_steps_both_ends_count():
+    x = 100 + np.random.default_rng(0).integers(-3, 4, 1000)
+    assert check(x, (-3, 3), step=1).warning is None
+    with pytest.raises(uj.InputError, match="contradict"):
+        check(x, (-7, 7), step=1)
+
+
+def test_rounded_data_never_become_spikes():
+    x = np.random.default_rng(0).normal(0, 2, 3000).round()
+    with pytest.warns(NoiseWarning, match="rounded"):
+        fit = uj.fit(x, (-0.5, 0.5))
+    assert fit.estimates == pytest.approx(x)
+    assert np.subtract(*fit.estimate_interval()).max() <= -0.9
+    with pytest.raises(uj.InputError, match=r"rounded.*width of 1 would fit"):
+        check(x, (0, 0.5))
+
+
+def test_real_files(data):
+    def column(name, index=0):
+        return np.loadtxt(data / "readings" / f"{name}.csv", delimiter=",", skiprows=1, usecols=index)
+
+    usb = column("usb_latency_8ms")
+    assert np.mean(np.abs(uj.denoise(usb, (0, 8)) - 1.575) <= 0.125) >= 0.95
+    assert check(column("usb_latency_1ms"), (0, 1)).warning is None
+    assert check(column("m13_dithered_with_truth", 2), (-8, 8)).warning is None
+    for width in (6, 10):
+        with pytest.raises(uj.InputError, match="near 8 "):
+            check(usb, (0, width))
+    with pytest.warns(NoiseWarning, match="width of 8 explains"):
+        check(usb, (0, 4))
