@@ -17,12 +17,10 @@ def add_sums(groups: Groups, mask: Mask, values: Floats, queries: Floats, sums: 
 
     A third column, which needs all values in one group, gets the sum of squares about the mean.
     """
-    if not len(mask):
-        _slide(groups, values, queries, width, sums)
-    elif values.shape[1] > 1:
-        _add_weighted_pairs(groups, mask, values, queries, width, sums)
-    else:
+    if len(mask):
         _add_pairs(groups, mask, values, queries, width, sums)
+    else:
+        _slide(groups, values, queries, width, sums)
 
 
 @kernel
@@ -65,47 +63,33 @@ def _slide(groups: Groups, values: Floats, queries: Floats, width: float, sums: 
 
 @vector_kernel
 def _add_pairs(groups: Groups, mask: Mask, values: Floats, queries: Floats, width: float, sums: Floats) -> None:
-    theta, tops, at = values[:, 0], queries[:, 0], 0
+    tilted, at = values.shape[1] > 1, 0
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]]
         query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]
-        near, local = np.zeros(-(-len(item) // LANES) * LANES), np.empty((len(query), 2))
+        size = -(-len(item) // LANES) * LANES
+        theta, weights, local = np.zeros(size), np.ones(size), np.empty((len(query), 2))
         for i in range(len(item)):
-            near[i] = theta[item[i]]
+            theta[i] = values[item[i], 0]
         for j in range(len(query)):
-            local[j, 0] = tops[query[j]]
-        first = stop = 0
+            local[j, 0], local[j, 1] = queries[query[j], 0], queries[query[j], -1]
+        first, stop, scale = 0, 0, np.inf
         for j in range(len(query)):
-            top, bottom, mass, moment = local[j, 0], local[j, 0] - width, 0.0, 0.0
-            while first + LANES < len(item) and near[first + LANES] <= bottom:
+            top, bottom, unit, mass, moment = local[j, 0], local[j, 0] - width, local[j, 1], 0.0, 0.0
+            if tilted and abs(unit - scale) > 100:  # the weights keep one scale for as long as it serves
+                scale = unit
+                for i in range(len(item)):
+                    weights[i] = math.exp(min(values[item[i], -1] - scale, 650.0))
+            while first + LANES < len(item) and theta[first + LANES] <= bottom:
                 first += LANES
-            while stop < len(near) and near[stop] <= top:
+            while stop < size and theta[stop] <= top:
                 stop += LANES
             for step in range(stop - first):
-                value = near[np.uint64(first + step)]
-                inside = np.float64((mask[np.uint64(at + first + step)] > 0) & (value > bottom) & (value <= top))
-                mass, moment = mass + inside, moment + inside * (value - top)
-            local[j, 0], local[j, 1], at = mass, moment, at + len(near)
+                value, weight = theta[np.uint64(first + step)], weights[np.uint64(first + step)]
+                weight *= np.float64((mask[np.uint64(at + first + step)] > 0) & (value > bottom) & (value <= top))
+                mass, moment = mass + weight, moment + weight * (value - top)
+            factor = math.exp(scale - unit) if tilted else 1.0
+            local[j, 0], local[j, 1], at = factor * mass, factor * moment, at + size
         for j in range(len(query)):
             sums[query[j], 0] += local[j, 0]
             sums[query[j], 1] += local[j, 1]
-
-
-@kernel
-def _add_weighted_pairs(
-    groups: Groups, mask: Mask, values: Floats, queries: Floats, width: float, sums: Floats
-) -> None:
-    theta, logs, tops, units, at = values[:, 0], values[:, 1], queries[:, 0], queries[:, 1], 0
-    for g in range(len(groups.item_ends) - 1):
-        item, first = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]], 0
-        for j in groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]:
-            while first < len(item) and theta[item[first]] <= tops[j] - width:
-                first += 1
-            for i in range(first, len(item)):
-                if theta[item[i]] > tops[j]:
-                    break
-                if mask[at + i]:
-                    weight = math.exp(logs[item[i]] - units[j])
-                    sums[j, 0] += weight
-                    sums[j, 1] += weight * (theta[item[i]] - tops[j])
-            at += -(-len(item) // LANES) * LANES

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.core.arrays import Floats, Ints
+from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.jit import kernel
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.threads import ROWS_PER_TASK, in_threads
@@ -69,18 +69,22 @@ def tie_slack(values: Floats, scale: float, width: float) -> Floats:
 
 def rank_within(values: Floats, above: Floats, upto: Floats) -> Ranks:
     """Ranks for queries that accept the values in `(above, upto]`, where both ends ascend together."""
-    (ordered, order), (ordered_above, query_order) = sort_with_order(values), sort_with_order(above)
+    large = len(values) > ROWS_PER_TASK // 4
+    (ordered, order), (_, query_order) = in_threads(sort_with_order, [values, above], large)
     rank, low, high = (np.empty(len(part), np.int32) for part in (values, above, above))
     rank[order] = np.maximum.accumulate(np.arange(len(values), dtype=np.int32) * (ordered != np.roll(ordered, 1)))
-    low[query_order] = count_upto(ordered, ordered_above)
-    high[query_order] = count_upto(ordered, upto[query_order])
+    in_threads(
+        lambda end: _count_upto(ordered, end[0].take(query_order), query_order, end[1]),
+        [(above, low), (upto, high)],
+        large,
+    )
     return Ranks(rank, low, high)
 
 
 @kernel
-def count_upto(ordered: Floats, limits: Floats) -> Ints:
+def _count_upto(ordered: Floats, limits: Floats, rows: Ints, counts: Ints) -> None:
     """`searchsorted(ordered, limits, "right")` by one merge, for limits that ascend but for rounding."""
-    counts, count = np.empty(len(limits), np.int64), 0
+    count = 0
     for i in range(len(limits)):
         while count > 0 and ordered[count - 1] > limits[i]:
             count -= 1
@@ -93,43 +97,43 @@ def count_upto(ordered: Floats, limits: Floats) -> Ints:
                 break
         while count + 4 > len(ordered) > count and ordered[count] <= limits[i]:
             count += 1
-        counts[i] = count
-    return counts
+        counts[rows[i]] = count
 
 
 def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, search: "Search | None") -> Floats:
     """A line of sums for each query, over the items that the `search` matches with it; without one, over all."""
-    sums = np.zeros((len(queries), columns))
+    sums, large = np.zeros((len(queries), columns)), len(queries) > ROWS_PER_TASK // 4
     if search is None:
         every_item, every_query = (np.arange(len(table), dtype=np.int32) for table in (items, queries))
-        add(_one_group(every_item, every_query, ranked=False), NO_MASK, items, queries, sums)
+        halves = np.array_split(every_query, 2 if large else 1)
+        in_threads(lambda some: add(_one_group(every_item, some, ranked=False), NO_MASK, items, queries, sums), halves)
         return sums
-    # Stored in the order of the first lag, the members of a group lie together in memory.
-    item_order, item_slots = _order_and_slots(search.ranks.rank[search.item_rows - 1])
-    query_order, query_slots = _order_and_slots(search.ranks.low[search.query_rows - 1])
-    items, queries = items.take(item_order, axis=0), queries.take(query_order, axis=0)
-    stored = search._replace(
-        item_rows=search.item_rows.astype(np.int32)[item_order],
-        query_rows=search.query_rows.astype(np.int32)[query_order],
+    (items, item_rows, item_slots), (queries, query_rows, query_slots) = in_threads(
+        lambda side: _stored_by_rank(*side),
+        [(items, search.item_rows, search.ranks.rank), (queries, search.query_rows, search.ranks.low)],
+        large,
     )
+    stored = search._replace(item_rows=item_rows, query_rows=query_rows)
 
-    def run(some: Ints) -> None:
-        stored.run(
-            lambda groups, mask: add(groups, mask, items, queries, sums), _one_group(item_slots, some, ranked=True)
-        )
+    def run(some: Bools | slice) -> None:
+        everything = _one_group(item_slots, query_slots[some], ranked=True)
+        stored.run(lambda groups, mask: add(groups, mask, items, queries, sums), everything)
 
     early = query_slots < len(queries) // 2
-    in_threads(run, [query_slots[early], query_slots[~early]] if len(queries) > ROWS_PER_TASK // 4 else [query_slots])
+    in_threads(run, [early, ~early] if large else [slice(None)])
     return sums.take(query_slots, axis=0)
 
 
-def _order_and_slots(ranks: Ints) -> tuple[Ints, Ints]:
-    order, slots = (
-        np.sort(ranks.astype(np.int64) << 32 | np.arange(len(ranks))) & 0xFFFFFFFF,
-        np.empty(len(ranks), np.int32),
-    )
-    slots[order] = np.arange(len(ranks))
-    return order, slots
+def _stored_by_rank(table: Floats, rows: Ints, ranks: Ints) -> tuple[Floats, Ints, Ints]:
+    """A table and its rows in the order of the first lag, which keeps a group together in memory; and their slots."""
+    numbers, slots = np.arange(len(rows), dtype=np.int32), np.empty(len(rows), np.int32)
+    order = ranks.take(rows - 1).astype(np.int64)
+    order <<= 32
+    order |= numbers
+    order.sort()
+    order &= 0xFFFFFFFF
+    slots[order] = numbers
+    return table.take(order, axis=0), rows.astype(np.int32, copy=False).take(order), slots
 
 
 def _one_group(items: Ints, queries: Ints, ranked: bool) -> Groups:

@@ -1,5 +1,6 @@
 """The one-stage rules `theta_T` and `phi` (Nogami 1975, II.0.3-II.0.7, III.1.8-III.1.13, III.2.2-III.2.3)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from unjitter.core.arrays import Floats, Ints
 from unjitter.core.jit import kernel
 from unjitter.core.sorting import sort_with_order
+from unjitter.core.threads import ROWS_PER_TASK, in_slices, in_threads
 from unjitter.core.tilt import Tilt
 from unjitter.core.tilt_places import occupied
 from unjitter.core.windows import ROUNDING
@@ -18,6 +20,9 @@ from unjitter.methods.thesis.sweep import CLOSING, END, IN_B, IN_C, OPENING, PLA
 
 # An exponential tilt is summed over blocks of places within which log f changes by at most this.
 _BLOCK_RANGE = 300
+
+# The slope of log(1 / f) per width, the place at whose start f is 1, and whether the rule is phi.
+Exponential = tuple[float, float, bool]
 
 
 class Sample(NamedTuple):
@@ -51,15 +56,23 @@ class Rule:
     counting: bool = False
     tilt: Tilt | None = None
 
+    @property
+    def slope(self) -> float | None:
+        """The slope of `log(1 / f)` per width, where that is constant."""
+        if self.tilt is None:
+            return 0.0
+        return None if self.tilt.rate is None else self.tilt.rate * self.width
+
     def shares(self, data: Sample, asked: Sample) -> Floats:
         """How far each asked row's estimate lies below the top of its window, in widths. Other rows get NaN."""
-        stretches, queries = self._fold(data, stretches=True), self._fold(asked, stretches=False)
-        weights = np.ones(1) if data.weights is None else data.weights[stretches.rows]
+        large = len(asked.rows) > ROWS_PER_TASK // 4
+        stretches, queries = in_threads(lambda side: self._fold(*side), [(data, True), (asked, False)], large)
+        weights = np.ones(len(stretches.key)) if data.weights is None else data.weights[stretches.rows]
         ranks = self._ranks(data, asked) if self.k > 1 else None
-        if self.tilt is None:
-            sums = self._uniform_sums(stretches, weights, queries, ranks)
+        if self.slope == 0:
+            sums = self._exponential_sums(stretches, weights, queries, ranks)
         else:
-            sums = self._tilted_sums(self.tilt, stretches, weights, queries, asked.readings[queries.rows], ranks)
+            sums = self._sums_by_block(stretches, weights, queries, asked.readings, ranks)
         found = np.full(len(asked.readings), np.nan)
         _clipped_ratios(sums, queries.rows, found)
         return found
@@ -88,76 +101,85 @@ class Rule:
         search = None if ranks is None else Search(stretches.rows, queries.rows, ranks, self.k - 1)
         return sum_over_neighbours(partial(add_sums, h=self.h, places=len(distinct) - 1), table, asking, 3, search)
 
-    def _uniform_sums(self, stretches: Folded, weights: Floats, queries: Folded, ranks: Ranks | None) -> Floats:
-        table = np.empty((len(stretches.key), 6))
-        _fill_uniform(stretches, weights, self.h, self.counting, table)
-        sums = self._sums(stretches, table, queries, np.concatenate((stretches.place, queries.place)), ranks)
-        _complete_uniform(sums, queries.phase, weights.min(), self.counting)
-        return sums
-
-    def _tilted_sums(
-        self, tilt: Tilt, stretches: Folded, weights: Floats, queries: Folded, x: Floats, ranks: Ranks | None
+    def _sums_by_block(
+        self, stretches: Folded, weights: Floats, queries: Folded, readings: Floats, ranks: Ranks | None
     ) -> Floats:
         """`A`, `B` and `C`, each query's on a scale of its own, added up over blocks of places."""
-        sums, scale = np.zeros((len(x), 3)), np.full(len(x), -np.inf)
-        slope = (tilt.rate or 0) * self.width
+        if self.slope and abs(self.slope) * np.ptp(stretches.place) < _BLOCK_RANGE:
+            return self._exponential_sums(stretches, weights, queries, ranks)
+        sums, scale = np.zeros((len(queries.key), 3)), np.full(len(queries.key), -np.inf)
         live = np.empty(0, np.intp)
-        for members, entering in _blocks(stretches.place, queries.place, None if tilt.rate is None else slope):
-            block = stretches.take(members)
-            first = block.place.min()
+        for members, entering in _blocks(stretches.place, queries.place, self.slope):
+            block, block_weights = stretches.take(members), weights[members]
             live = np.sort(np.concatenate((live, entering)), kind="stable")
-            live = live[queries.place[live] >= first]
+            behind = block.place.min() - queries.place[live]
+            log_unit = (self.slope or 0.0) * behind
             # Blocks of an exponential come largest first, so a query is done once they no longer count.
-            live = live[slope * (first - queries.place[live]) + 2 * _BLOCK_RANGE > scale[live]] if slope else live
-            if len(live):
-                block_weights = weights if len(weights) == 1 else weights[members]
-                part, log_unit = self._block_sums(tilt, block, block_weights, queries.take(live), x[live], ranks)
-                _add_scaled(part, log_unit + slope * (first - queries.place[live]), live, sums, scale)
+            counts = (behind <= 0) & (log_unit + 3 * _BLOCK_RANGE > scale[live] if self.slope else True)
+            live, log_unit = live[counts], log_unit[counts]
+            if not len(live):
+                continue
+            if self.tilt is not None and self.slope is None:
+                part, log_unit[:] = self._place_sums(
+                    self.tilt, block, block_weights, queries.take(live), readings, ranks
+                )
+            else:
+                part = self._exponential_sums(block, block_weights, queries.take(live), ranks)
+            _add_scaled(part, log_unit, live, sums, scale)
         return sums
 
-    def _block_sums(
-        self, tilt: Tilt, block: Folded, weights: Floats, queries: Folded, x: Floats, ranks: Ranks | None
+    def _exponential_sums(self, block: Folded, weights: Floats, queries: Folded, ranks: Ranks | None) -> Floats:
+        """The sums in closed form, with `f = 1` at the start of the block. Uniform noise has the slope 0."""
+        table, shape = np.empty((len(block.key), 6)), (self.slope or 0.0, block.place.min(), self.counting)
+        in_slices(lambda part: _fill_table(block.take(part), weights[part], self.h, shape, table[part]), len(table))
+        sums, least = (
+            self._sums(block, table, queries, np.concatenate((block.place, queries.place)), ranks),
+            weights.min(),
+        )
+        in_slices(lambda part: _complete(queries.take(part), least, shape, sums[part]), len(sums))
+        return sums
+
+    def _place_sums(
+        self, tilt: Tilt, block: Folded, weights: Floats, queries: Folded, readings: Floats, ranks: Ranks | None
     ) -> tuple[Floats, float]:
-        """The sums over one block, and the logarithm of their unit. An exponential is moved to the block's start."""
-        first, last, slope = block.place.min(), block.place.max(), (tilt.rate or 0) * self.width
-        origin = first * self.width if tilt.rate is None else 0.0
-        ends = np.clip(block.phase - self.h, 0, 1), np.clip(block.phase, 0, 1)
-        reach = ends[0].min(), ends[1].max()
-        logs = -tilt.log_f(origin + self.width * (reach[0] + np.array([1e-9, 1 - 1e-9]) * (reach[1] - reach[0])))
-        log_unit, rising = float(logs.mean()), bool(logs[0] <= logs[1])
-
-        def antiderivative(phase: Floats) -> Floats:
-            # It starts from the end where 1/f is smaller, so that small integrals are not differences of large ones.
-            phase = np.clip(phase, *reach)
-            start, length = (np.full(len(phase), reach[0]), phase - reach[0]) if rising else (phase, reach[1] - phase)
-            log_integral = tilt.log_integral(origin + self.width * start, self.width * length, -1)
-            return np.asarray(np.exp(log_integral - log_unit) * ((1 if rising else -1) / self.width))
-
-        table = np.empty((len(block.key), 6))
-        table[:, IN_C], table[:, IN_B] = weights, weights * np.exp(slope * (block.place - first))
-        table[:, OPENING], table[:, CLOSING] = (table[:, IN_B] * antiderivative(end) for end in ends)
-        places = np.concatenate((block.place, np.minimum(queries.place, last + 1)))
-        sums = self._sums(block, table, queries, places, ranks)
-        # Less than half a weight is the rounding error of adding weights and taking them away again.
-        own, hit = sums[:, 2] > weights.min() / 2, sums[:, 1] > table[:, IN_B].min() / 2
-        hit |= own
-        at_query, inverse_f = np.zeros(len(x)), np.zeros(len(x))
-        at_query[own] = antiderivative(queries.phase[own])
-        at = x - (queries.place - first) * self.width if tilt.rate is None else queries.phase * self.width
-        inverse_f[hit] = np.exp(-tilt.log_f(at[hit]) - log_unit)
-        sums[:, 2] *= own * np.exp(slope * (places[len(table) :] - first))
-        sums[:, 0] += sums[:, 2] * at_query
-        sums[:, 1:] *= inverse_f[:, None]
+        """The sums over the stretches of one place for any `f`, and the logarithm of their unit."""
+        place, count = block.place[0], len(block.key)
+        own = np.flatnonzero(queries.place == place)
+        phases = np.concatenate((block.phase - self.h, block.phase)).clip(0, 1)
+        phases = np.append(phases, queries.phase[own].clip(phases.min(), phases.max()))
+        antiderivative, log_unit = _antiderivative(tilt, place * self.width, phases * self.width)
+        table = np.empty((count, 6))
+        table[:, IN_C] = table[:, IN_B] = weights
+        table[:, OPENING], table[:, CLOSING] = weights * antiderivative[: 2 * count].reshape(2, count)
+        sums = self._sums(block, table, queries, np.append(np.zeros(count), queries.place > place), ranks)
+        sums[:, 1:] *= sums[:, 1:] > weights.min() / 2
+        sums[own, 0] += sums[own, 2] * antiderivative[2 * count :]
+        hit, inverse_f = np.flatnonzero(sums[:, 1] + sums[:, 2]), np.zeros(len(sums))
+        at = readings[queries.rows[hit]] - (queries.place[hit] - place) * self.width
+        inverse_f[hit] = np.exp(-tilt.log_f(at) - log_unit)
+        sums[:, 1] *= inverse_f
+        sums[:, 2] *= inverse_f
         return sums, log_unit
 
 
-def _blocks(places: Floats, query_places: Floats, slope: float | None) -> Iterator[tuple[Ints | slice, Ints]]:
+def _antiderivative(tilt: Tilt, origin: float, offsets: Floats) -> tuple[Floats, float]:
+    """One of `1 / f` at `origin + offsets`, per width, and the logarithm of its unit.
+
+    It starts from the end where `1 / f` is smaller, so that small integrals are not differences of large ones.
+    """
+    low, high = offsets.min(), offsets.max()
+    logs = -tilt.log_f(origin + low + np.array([1e-9, 1 - 1e-9]) * (high - low))
+    if logs[0] <= logs[1]:
+        sign, log_integrals = 1, tilt.log_integral(np.full(len(offsets), origin + low), offsets - low, -1)
+    else:
+        sign, log_integrals = -1, tilt.log_integral(origin + offsets, high - offsets, -1)
+    return np.exp(log_integrals - logs.mean()) * (sign / tilt.width), float(logs.mean())
+
+
+def _blocks(places: Floats, query_places: Floats, slope: float | None) -> Iterator[tuple[Ints, Ints]]:
     """The stretches of each block, and the queries that first need it. Without a `slope`, each place is a block."""
-    span = 1 if slope is None else np.floor(_BLOCK_RANGE / max(abs(slope), 1e-9))
+    span = 1 if slope is None else np.floor(_BLOCK_RANGE / abs(slope))
     labels, which = occupied(np.floor((places - places.min()) / span))
-    if len(labels) == 1:
-        yield slice(None), np.arange(len(query_places))
-        return
     members = _split_by(which, len(labels))
     if slope is not None and slope < 0:
         yield from zip(
@@ -205,21 +227,40 @@ def _locate(key: Floats, which: Ints, table: Floats) -> None:
 
 
 @kernel
-def _fill_uniform(stretches: Folded, weights: Floats, h: float, counting: bool, table: Floats) -> None:
-    for i in range(len(table)):
-        weight, phase, again = weights[i if len(weights) > 1 else 0], stretches.phase[i], stretches.key[i] >= 1
-        table[i, IN_C] = table[i, IN_B] = weight
-        if counting:
-            table[i, OPENING], table[i, CLOSING] = 0.0, weight * h * (not again)
-        else:
-            table[i, OPENING], table[i, CLOSING] = weight * max(phase - h, 0.0), weight * min(phase, 1.0)
+def _exponential_antiderivative(phase: float, slope: float) -> float:
+    """One of `exp(slope * phase)` that is small where that is, so that small integrals keep their digits."""
+    if abs(slope) < 1e-100:
+        return phase
+    return math.expm1(slope * phase) / slope if abs(slope) < 0.1 else math.exp(slope * phase) / slope
 
 
 @kernel
-def _complete_uniform(sums: Floats, phase: Floats, least_weight: float, counting: bool) -> None:
+def _fill_table(stretches: Folded, weights: Floats, h: float, shape: Exponential, table: Floats) -> None:
+    slope, first, counting = shape
+    for i in range(len(table)):
+        phase, weight = (
+            stretches.phase[i],
+            weights[i] * (math.exp(slope * (stretches.place[i] - first)) if slope else 1.0),
+        )
+        table[i, IN_C], table[i, IN_B] = weights[i], weight
+        if counting:  # a reading is counted where its stretch closes, and not again in the place before
+            table[i, OPENING], table[i, CLOSING] = 0.0, weight * h * (stretches.key[i] < 1)
+        else:
+            table[i, OPENING] = weight * _exponential_antiderivative(max(phase - h, 0.0), slope)
+            table[i, CLOSING] = weight * _exponential_antiderivative(min(phase, 1.0), slope)
+
+
+@kernel
+def _complete(queries: Folded, least_weight: float, shape: Exponential, sums: Floats) -> None:
+    slope, first, counting = shape
     for j in range(len(sums)):
-        sums[j, 2] *= sums[j, 2] > least_weight / 2
-        sums[j, 0] += 0.0 if counting else sums[j, 2] * phase[j]
+        # Less than half a weight is the rounding error of adding weights and taking them away again.
+        c = sums[j, 2] if sums[j, 2] > least_weight / 2 else 0.0
+        if slope and c:
+            c *= math.exp(slope * (queries.place[j] - first))
+        inverse_f = math.exp(slope * queries.phase[j]) if slope else 1.0
+        sums[j, 0] += 0.0 if counting else c * _exponential_antiderivative(queries.phase[j], slope)
+        sums[j, 1], sums[j, 2] = sums[j, 1] * inverse_f, c * inverse_f
 
 
 @kernel
