@@ -122,6 +122,13 @@ def test_posterior_over_thousands_of_widths(rate):
     assert_allclose(x - mean, 1 / rate - 1 / np.expm1(rate), rtol=0, atol=2e-6 * abs(rate))
 
 
+@pytest.mark.parametrize("atoms", [[], [1e18], [-np.inf]])
+def test_posterior_with_no_mass_anywhere_near(atoms):
+    nothing = Distribution(np.array(atoms), np.maximum(atoms, -9), np.ones(len(atoms)))
+    mean, _ = tilted_posterior.moments(nothing, *bound(TruncatedExponential(1), [0.3]))
+    assert 0.3 - mean == pytest.approx(1 - 1 / np.expm1(1), abs=2e-6)
+
+
 def likelihoods(x, points, log_q):
     """Each row's likelihood at each point, as a share of its largest, and the logarithm of that largest."""
     logs = np.where((x[:, None] - 1 < points) & (points <= x[:, None]), log_q, -np.inf)

@@ -68,8 +68,9 @@ def _parts(distribution: Distribution, windows: Windows, tilt: Tilt) -> Iterator
 
 
 def _by_place(distribution: Distribution, windows: Windows, tilt: Tilt) -> Iterator[Part]:
-    # Places are counted from a point of the distribution, so that the pieces follow a shift.
-    origin = float(np.nan_to_num(distribution.high[len(distribution.high) // 2], posinf=0))
+    # Places are in phase with a point of the distribution, so that the pieces follow a shift.
+    ends = distribution.high[np.isfinite(distribution.high)]
+    origin = ends[len(ends) // 2] % tilt.width if len(ends) else 0.0
     places, which = occupied(np.floor((windows.high - origin) / tilt.width))
     pieces = int(np.clip(_PIECES_IN_ALL // len(places), *_PIECES_PER_WIDTH))
     margin = tilt.width / pieces

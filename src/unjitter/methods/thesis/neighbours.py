@@ -115,12 +115,12 @@ def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, 
     )
     stored = search._replace(item_rows=item_rows, query_rows=query_rows)
 
-    def run(some: Bools | slice) -> None:
+    def run(some: Bools) -> None:
         everything = _one_group(item_slots, query_slots[some], ranked=True)
         stored.run(lambda groups, mask: add(groups, mask, items, queries, sums), everything)
 
-    early = query_slots < len(queries) // 2
-    in_threads(run, [early, ~early] if large else [slice(None)])
+    early = query_slots < len(queries) // (2 if large else 1)
+    in_threads(run, [early, ~early], large)
     return sums.take(query_slots, axis=0)
 
 
