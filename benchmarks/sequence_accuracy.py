@@ -7,6 +7,7 @@ import argparse
 import os
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -75,6 +76,7 @@ OTHERS = {
 
 LONG = SEQUENCES | {
     "a million widths": lambda n, rng: np.cumsum(rng.normal(1, 0.3, n)),
+    "30,000 widths": lambda n, rng: np.cumsum(rng.normal(0.03, 0.1, n)),
     "period 1,440 and AR": lambda n, rng: np.resize(rng.random(1440), n) + autoregressive([0.9], 0.04, n, rng),
 }
 
@@ -163,20 +165,23 @@ def timed(call):
     return call(), time.perf_counter() - start
 
 
-def print_speed(n=1_000_000):
-    print("| Series | Fit and estimates, in sorts (at most 600) | Intervals ÷ that (at most 2) | Peak so far, MB |")
-    print("|---|---|---|---|")
+def measure_speed(name, n=1_000_000):
     rng = np.random.default_rng(0)
     score(SEQUENCES["repeating"](1000, rng), rng)
     sort = min(timed(partial(np.sort, rng.random(n)))[1] for _ in range(9))
-    for name, draw in LONG.items():
-        readings = draw(n, rng) + rng.random(n)
-        fit, fitting = timed(partial(uj.fit, readings, noise=(0, 1), sequence=True))
-        fitting += timed(partial(getattr, fit, "estimates"))[1]
-        intervals = timed(partial(fit.estimate_interval, 0.9))[1]
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"| {name} | {fitting / sort:.0f} | {intervals / fitting:.2f} | {peak:.0f} |", flush=True)
-        del fit
+    readings = LONG[name](n, rng) + rng.random(n)
+    fit, fitting = timed(lambda: uj.fit(readings, noise=(0, 1), sequence=True))
+    fitting += timed(lambda: fit.estimates)[1]
+    intervals = timed(lambda: fit.estimate_interval(0.9))[1]
+    return fitting / sort, intervals / fitting, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def print_speed():
+    print("| A million rows | Fit and estimates, in sorts (600) | Intervals ÷ that (2) | Peak memory, MB (1,024) |")
+    print("|---|---|---|---|")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        for name, (sorts, intervals, peak) in zip(LONG, fresh.map(measure_speed, LONG), strict=True):
+            print(f"| {name} | {sorts:.0f} | {intervals:.2f} | {peak:.0f} |", flush=True)
 
 
 def main():

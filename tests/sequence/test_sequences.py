@@ -168,6 +168,22 @@ def test_series_that_dwarf_the_noise(truth):
     assert found.error < 1.02 * found.midpoint
 
 
+def test_a_series_spread_over_very_many_widths():
+    rng = np.random.default_rng(6)
+    truth = np.append(np.cumsum(rng.normal(1, 0.1, 70_000)), 1e13)
+    readings = truth + rng.random(len(truth))
+    found = fit(readings)
+    assert error(found.estimates, truth) < error(readings - 0.5, truth) / 4
+    assert found.distribution.ppf([0.1, 0.5, 0.99]) == pytest.approx(np.quantile(truth, [0.1, 0.5, 0.99]), abs=2)
+
+
+def test_a_lattice_is_not_lost_on_a_thinly_spread_series():
+    rng = np.random.default_rng(7)
+    truth = 1.37 * np.cumsum(rng.poisson(1, 70_000))
+    readings = truth + rng.random(len(truth))
+    assert error(fit(readings).estimates, truth) <= 1.02 * error(uj.denoise(readings, noise=(0, 1)), truth)
+
+
 @pytest.mark.parametrize("name", ["level-shifts", "AR(3)", "daily cycle and AR"])
 def test_results_follow_a_shift_and_a_change_of_units(name):
     _, readings = sample(name)

@@ -4,13 +4,14 @@ The weights of the mixture are those under which each reading is best predicted 
 distributions. The manual's page on sequences describes the forecasters.
 """
 
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import call, or_
 from typing import Any
 
 import numpy as np
 
-from unjitter.core.arrays import Bools, Floats
+from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.rows import Rows
 from unjitter.core.threads import in_threads
 from unjitter.methods.auto import AutoModel, fit_auto
@@ -24,6 +25,7 @@ from unjitter.methods.sequence.model import CYCLE, FILTER, LEVEL, RANKS, UNORDER
 from unjitter.methods.sequence.ranks import Curve, Ranks
 from unjitter.methods.sequence.series import Series, choose_cell, fits_band
 from unjitter.methods.sequence.shares import mixture_shares, normalised
+from unjitter.methods.sequence.unordered import fit_unordered
 
 __all__ = ["SequenceModel", "fit_sequence"]
 
@@ -55,12 +57,13 @@ def fit_sequence(rows: Rows) -> Model:
     True
     """
     cell = choose_cell(rows)
-    if not cell or fits_band(rows, cell).sum() < _FEWEST_ROWS:
+    usable = np.flatnonzero(fits_band(rows, cell))
+    if len(usable) < _FEWEST_ROWS:
         return fit_auto(rows)
     series = Series.of(rows, cell)
     period = find_period(series)
-    excerpt, span = _excerpt(series, period), _span(series)
-    fields, likelihoods = _learn(excerpt, rows, span, period)
+    excerpt, span = _excerpt(len(series), period), _span(series)
+    fields, likelihoods = _learn(series.take(excerpt), partial(fit_unordered, rows, usable[excerpt]), span, period)
     unordered: AutoModel = fields.pop("unordered")
     weights, gain = _stack(np.array([likelihoods[forecaster] for forecaster in sorted(likelihoods)]))
     # The more rows, the more there is to fit by chance, and the less to lose by doubting a small gain.
@@ -76,19 +79,19 @@ def _span(series: Series) -> float:
     return 2 * float(np.ptp(np.quantile(series.middle, [0.002, 0.998], method="nearest")) + shapes.REACH)
 
 
-def _excerpt(series: Series, period: int) -> Series:
+def _excerpt(rows: int, period: int) -> Ints:
     """Evenly spaced stretches of a long series. More rows would take longer to learn from and teach little more."""
     length = max(_STRETCH, _PERIODS_IN_A_STRETCH * period)
     stretches = max(_STRETCHES * _STRETCH // length, 1)
-    if len(series) <= stretches * length:
-        return series
-    firsts = (2 * np.arange(stretches) + 1) * len(series) // (2 * stretches) - length // 2
-    return series.take((firsts[:, None] + np.arange(length)).ravel())
+    if rows <= stretches * length:
+        return np.arange(rows)
+    firsts = (2 * np.arange(stretches) + 1) * rows // (2 * stretches) - length // 2
+    return np.ravel(firsts[:, None] + np.arange(length))
 
 
-def _learn(series: Series, rows: Rows, span: float, period: int) -> _Learned:
+def _learn(series: Series, fit: Callable[[], AutoModel], span: float, period: int) -> _Learned:
     learners = (
-        partial(_learn_ranks, series, rows),
+        partial(_learn_ranks, series, fit),
         partial(_learn_forecasts, series, span, period),
         partial(_learn_level, series, span),
     )
@@ -96,8 +99,8 @@ def _learn(series: Series, rows: Rows, span: float, period: int) -> _Learned:
     return reduce(or_, fields), reduce(or_, likelihoods)
 
 
-def _learn_ranks(series: Series, rows: Rows) -> _Learned:
-    unordered = fit_auto(rows)
+def _learn_ranks(series: Series, fit: Callable[[], AutoModel]) -> _Learned:
+    unordered = fit()
     ranks = Ranks(series, Curve.of(unordered, series))
     transitions, held_out = ranks.learn()
     likelihoods = {UNORDERED: ranks.unordered_masses().sum(axis=1, dtype=float), RANKS: held_out}
@@ -133,4 +136,5 @@ def _stack(likelihoods: Floats) -> tuple[Floats, float]:
     weights = normalised(weights)
     mixed = np.einsum("ij,ji->i", weights[filtered.astype(int)], likelihoods)
     # The unordered prior says nothing of a row far from all others, which is no sign that order matters.
-    return weights, float(np.log(mixed / likelihoods[UNORDERED])[likelihoods[UNORDERED] > 1e-10].sum())
+    judged = likelihoods[UNORDERED] >= min(1e-10, np.median(likelihoods[UNORDERED]))
+    return weights, float(np.log(mixed / likelihoods[UNORDERED])[judged].sum())
