@@ -5,6 +5,7 @@ rank of its items at one lag. The queries whose range holds a whole half take it
 compared pair by pair, which vector instructions do faster than they could be halved.
 """
 
+import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.core.arrays import Bools, Floats, Ints
+from unjitter.core.arrays import Floats, Ints
 from unjitter.core.jit import kernel
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.threads import ROWS_PER_TASK, in_threads
@@ -56,7 +57,6 @@ class Groups(NamedTuple):
 # Takes groups, a mask, the tables of items and of queries, and the sums to add to. The mask is empty where every pair
 # counts, and otherwise has a byte for each pair, query by query.
 Add = Callable[[Groups, Mask, Floats, Floats, Floats], None]
-Visit = Callable[[Groups, Mask], None]
 
 
 def tie_slack(values: Floats, scale: float, width: float) -> Floats:
@@ -115,12 +115,20 @@ def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, 
     )
     stored = search._replace(item_rows=item_rows, query_rows=query_rows)
 
-    def run(some: Bools) -> None:
-        everything = _one_group(item_slots, query_slots[some], ranked=True)
-        stored.run(lambda groups, mask: add(groups, mask, items, queries, sums), everything)
-
     early = query_slots < len(queries) // (2 if large else 1)
-    in_threads(run, [early, ~early], large)
+    searches = [stored.matches(item_slots, query_slots[some]) for some in (early, ~early)]
+
+    def work_a_while(matches: Iterator[tuple[Groups, Mask]]) -> bool:
+        """Whether work is left. Threads cannot be interrupted, so they return often enough for Ctrl-C."""
+        deadline = time.monotonic() + 0.4
+        for groups, mask in matches:
+            add(groups, mask, items, queries, sums)
+            if time.monotonic() > deadline:
+                return True
+        return False
+
+    while any(in_threads(work_a_while, searches, large)):
+        pass
     return sums.take(query_slots, axis=0)
 
 
@@ -160,7 +168,9 @@ class Search(NamedTuple):
     ranks: Ranks
     lags: int
 
-    def run(self, visit: Visit, everything: Groups) -> None:
+    def matches(self, items: Ints, queries: Ints) -> Iterator[tuple[Groups, Mask]]:
+        """Groups, with their masks, that hold each matching pair once."""
+        everything = _one_group(items, queries, ranked=True)
         _load_ranks(everything, self, 1)
         pending = [(everything, 1)]
         while pending:
@@ -171,12 +181,12 @@ class Search(NamedTuple):
             pending += [(part, lag) for part in _batches(halves, members, _MEMBERS_AT_ONCE)]
             pairs = np.append(0, np.cumsum(np.diff(small.item_ends) * np.diff(small.query_ends)))
             for part in _batches(small, pairs, _PAIRS_AT_ONCE):
-                visit(part, _compare(part, self, lag))
+                yield part, _compare(part, self, lag)
             if len(whole.item_ends) > 1 and lag < self.lags:
                 _load_ranks(whole, self, lag + 1)
                 pending.append((whole, lag + 1))
             elif len(whole.item_ends) > 1:
-                visit(whole, NO_MASK)
+                yield whole, NO_MASK
 
 
 def _batches(groups: Groups, running_size: Ints, limit: int) -> Iterator[Groups]:
