@@ -170,5 +170,12 @@ def test_the_period_is_found_through_gaps_and_an_outlier(period):
     assert find_period(series_of(truth, missing=rng.choice(6000, 600))) == period
 
 
+@pytest.mark.parametrize(
+    ("truth", "period"), [(0.45 * (np.arange(1000) // 17 % 2), 34), (np.arange(6000) % 288 / 99, 288)]
+)
+def test_the_period_is_found_where_neighbours_are_alike(truth, period):
+    assert find_period(series_of(truth)) == period
+
+
 def test_a_wandering_series_has_no_period():
     assert find_period(series_of(np.cumsum(np.random.default_rng(8).normal(0, 0.05, 5000)))) == 0

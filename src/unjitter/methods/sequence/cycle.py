@@ -10,6 +10,7 @@ from unjitter.methods.sequence.level import Level
 from unjitter.methods.sequence.series import Series
 
 LONGEST_PERIOD = 2100
+_MULTIPLES = 8
 _TIMES_SEARCHED = 1 << 17
 # The time put between one phase and the next, over which the level is forgotten.
 _APART = 1 << 40
@@ -22,7 +23,7 @@ def find_period(series: Series) -> int:
     """
     times = series.times - series.times[0]
     times = times[times < _TIMES_SEARCHED]
-    lags = np.arange(1, min(len(times) // 3, 2 * LONGEST_PERIOD) + 1)
+    lags = np.arange(1, min(len(times) // 2, 4 * LONGEST_PERIOD) + 1)
     if len(lags) < 2:
         return 0
     values = series.middle[: len(times)]
@@ -30,11 +31,19 @@ def find_period(series: Series) -> int:
     squares, pairs = _squared_differences(times, values - values.mean(), len(lags))
     # A few pairs at the average keep lags that are seldom seen from standing out by chance.
     spread = (squares + 2 * squares.sum() / max(pairs.sum(), 1)) / (pairs + 2) + 1e-6
-    doubt = 1 + 4 / np.sqrt(pairs + 1)
-    score = spread * doubt / (np.cumsum(spread) / lags) * (1 + 2 * lags / len(times))
+    return _best_lag(spread / (np.cumsum(spread) / lags), pairs, len(times))
+
+
+def _best_lag(relative: Floats, pairs: Floats, rows: int) -> int:
+    """A lag is judged with its multiples, which is less noisy and shows up a lag that is one off."""
+    lags = np.arange(1, len(relative) + 1)
+    multiples = np.outer(lags, np.arange(1, _MULTIPLES + 1))
+    place = np.minimum(multiples, len(lags)) - 1
+    weights = (pairs[place] + 1) * (multiples <= len(lags))
+    pooled, doubt = np.average(relative[place], axis=1, weights=weights), 1 + 4 / np.sqrt(weights.sum(axis=1))
+    score = pooled * doubt * (1 + lags / rows)
     best = int(score.argmin())
-    as_good = ((best + 1) % lags == 0) & (spread <= spread[best] * doubt[best])
-    period = int(lags[as_good][0])
+    period = int(lags[((best + 1) % lags == 0) & (pooled <= pooled[best] * doubt[best])][0])
     return period if score[best] < 1 and 1 < period <= LONGEST_PERIOD else 0
 
 
