@@ -11,6 +11,7 @@ from tests.thesis.formulas import SHAPES, decimals
 from unjitter.core.errors import InputError
 from unjitter.core.rows import from_intervals, from_readings
 from unjitter.core.tilt import TruncatedExponential, bind_tilt
+from unjitter.inference.row_intervals import with_honest_errors
 from unjitter.methods.thesis import Phi, ThetaT, TwoStage, neighbours
 
 TILTS = [
@@ -194,7 +195,8 @@ def test_one_stage_intervals_hold_the_estimate_and_its_error_is_foreseen():
     truth = rng.normal(0, 0.5, 3000)
     rows = rows_of(truth + rng.random(3000))
     model = ThetaT().fit(rows)
-    (found, squared_error), (low, high) = model.moments(rows), model.quantiles(rows, np.array([0.05, 0.95]))
+    judged = with_honest_errors(model, rows)
+    (found, squared_error), (low, high) = judged.moments(rows), judged.quantiles(rows, np.array([0.05, 0.95]))
     assert ((low <= found) & (found <= high)).all()
     assert squared_error.mean() == pytest.approx(np.mean((found - truth) ** 2), rel=0.15)
     assert model.distribution.std() == pytest.approx(0.5, rel=0.1)

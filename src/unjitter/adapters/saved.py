@@ -93,7 +93,7 @@ def _read(part: Any) -> Any:
     if "shape" in part:
         return np.array(part["values"], float).reshape(part["shape"])
     low, high, mass = _ends(part["low"], -np.inf), _ends(part["high"], np.inf), np.array(part["mass"], float)
-    if not (low.shape == high.shape == mass.shape == (len(mass),) and (low <= high).all() and mass.min() >= 0):
+    if not (low.shape == high.shape == mass.shape == (len(mass),) and (low <= high).all() and (mass >= 0).all()):
         raise ValueError
     return Distribution(low, high, mass, part["step"])
 

@@ -67,7 +67,10 @@ class Rows:
     def tally(self) -> Tally:
         """The distinct windows among the rows that take part in a fit."""
         rows = self.counted
-        return tally(rows.windows, rows.readings if rows.width else None)
+        if rows.noise is None or rows.width is None:
+            return tally(rows.windows, None)
+        plain = rows.bounds == UNBOUNDED and rows.step is None
+        return tally(rows.windows, rows.readings, (float(rows.noise[0]), float(rows.noise[1])) if plain else None)
 
     def take(self, index: Ints | Bools | slice) -> Self:
         readings = None if self.readings is None else self.readings[index]

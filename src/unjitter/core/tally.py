@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Bools, Floats
+from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.windows import Windows
 
@@ -25,7 +25,7 @@ class Tally(NamedTuple):
     copies: float
     readings: Floats | None
 
-    def take(self, index: Bools | slice) -> "Tally":
+    def take(self, index: Ints | Bools | slice) -> "Tally":
         readings = None if self.readings is None else self.readings[index]
         return Tally(self.low[index], self.high[index], self.counts[index], self.copies, readings)
 
@@ -39,17 +39,19 @@ class Tally(NamedTuple):
         return _recording_step(ends[np.isfinite(ends)])
 
 
-def tally(windows: Windows, readings: Floats | None) -> Tally:
-    """Give `readings` only if the windows ascend with them."""
+def tally(windows: Windows, readings: Floats | None, noise: tuple[float, float] | None = None) -> Tally:
+    """Give `readings` only if the windows ascend with them, and `noise` only if it alone makes them the windows."""
     if readings is None:
         high, order = sort_with_order(windows.high)
         low, then = sort_with_order(windows.low[order])
         high, order = high[then], order[then]
-        new = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
+    elif noise is not None and windows.weights is None:
+        readings = np.sort(readings)
+        low, high = readings - noise[1], readings - noise[0]
     else:
         readings, order = sort_with_order(readings)
         low, high = windows.low[order], windows.high[order]
-        new = readings[1:] != readings[:-1]
+    new = (low[1:] != low[:-1]) | (high[1:] != high[:-1]) if readings is None else readings[1:] != readings[:-1]
     if windows.weights is None and new.all():
         return Tally(low, high, np.ones(len(low)), 1.0, readings)
     starts = np.flatnonzero(np.concatenate(([True], new)))
@@ -58,19 +60,23 @@ def tally(windows: Windows, readings: Floats | None) -> Tally:
         counts = np.diff(starts, append=len(windows)).astype(float)
     else:
         counts = np.add.reduceat(windows.weights[order], starts)
-    crowding = _crowding(high, counts) if readings is None else _crowding(readings, counts)
     if readings is None:
-        crowding = max(crowding, _shared_ends(low, high, counts))
+        highs, order = sort_with_order(high)
+        crowding = max(_crowding(highs, counts[order]), _shared_ends(low, high, counts))
+    else:
+        crowding = _crowding(readings, counts)
     return Tally(low, high, counts, _copies(counts, low < high, crowding), readings)
 
 
-def thin(counts: Floats, most: int) -> tuple[slice, Floats]:
-    """Every so many of the rows, each standing for its neighbours."""
-    stride = 1 + (len(counts) - 1) // most
-    if stride == 1:
+def thin(counts: Floats, most: int) -> tuple[Ints | slice, Floats]:
+    """At most so many of the rows, evenly spaced by weight, and the weights that they then stand for."""
+    if len(counts) <= most:
         return slice(None), counts
-    picked = slice(stride // 2, None, stride)
-    return picked, np.add.reduceat(counts, np.arange(0, len(counts) - stride // 2, stride))
+    marks, total = (np.arange(most) + 0.4967) / most, counts.sum()
+    even = counts.max() * len(counts) == total
+    picked = (marks * len(counts)).astype(int) if even else np.searchsorted(np.cumsum(counts), marks * total)
+    starts = np.flatnonzero(np.diff(picked, prepend=-1))
+    return picked[starts], np.diff(starts, append=most) * (total / most)
 
 
 def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:
@@ -87,15 +93,14 @@ def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:
 
 
 def _crowding(values: Floats, counts: Floats) -> float:
-    """The share of the weight whose value is one smallest step from the next."""
-    values, order = sort_with_order(values)
-    finite = np.isfinite(values)
-    values, counts = values[finite], counts[order][finite]
+    """The share of the weight whose value is one smallest step from the next. The values ascend."""
+    finite = slice(np.searchsorted(values, np.inf))
+    values, counts = values[finite], counts[finite]
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 0)
     if len(starts) < 3:
         return 0.0
     gaps, counts = np.diff(values[starts]), np.add.reduceat(counts, starts)[:-1]
-    step = np.min(gaps, where=gaps > 1e-6 * np.median(gaps), initial=np.inf)
+    step = np.min(gaps, where=gaps > 1e-6 * np.median(gaps[:: 1 + len(gaps) // 4096]), initial=np.inf)
     next_door = gaps < 1.01 * step
     return float(counts[next_door].sum() / counts.sum()) if np.count_nonzero(next_door) > 1 else 0.0
 

@@ -87,7 +87,7 @@ class Confidence:
         width = rows.width or (widest if finite == len(rows) and widest < 1.01 * narrowest else None)
         picked, counts = thin(tally.counts, _MOST_WINDOWS)
         sample, estimates = tally.take(picked)._replace(counts=counts), [smooth.distribution]
-        stride = picked.step or 1
+        stride = -(-len(tally.counts) // _MOST_WINDOWS)
         if width or stride == 1:  # windows of one width are thinned in order, which loses next to nothing
             estimates.append(npmle_of_tally(sample, rows))
         return Band(sample if width else tally, Ends.of(sample), estimates, smooth.spikiness, width, stride)

@@ -30,12 +30,18 @@ class Readings:
         tally = rows.tally
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
-        shares, independent = tally.counts / total, min(total / tally.copies, len(rows.counted))
+        independent = min(total / tally.copies, len(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
-            values = values[np.searchsorted(np.cumsum(shares), drawn).clip(max=len(values) - 1)]
+            even = total == len(values) == tally.counts.max() * len(values)
+            rows_drawn = (
+                (drawn * total).astype(int) if even else np.searchsorted(np.cumsum(tally.counts), drawn * total)
+            )
+            values = values.take(rows_drawn, mode="clip")
             shares = np.full(_MOST_READINGS, 1 / _MOST_READINGS)
             independent = 1 / (1 / independent + 1 / _MOST_READINGS)
+        else:
+            shares = tally.counts / total
         return cls(values - values[len(values) // 2], shares, independent, tally.step, total >= 2 * len(tally.counts))
 
     @property

@@ -26,8 +26,12 @@ METHODS = (*_PLAIN, *_THESIS)
 
 
 def fit_model(rows: Rows, method: Method = "auto", sequence: bool = False) -> Model:
-    if not (method in METHODS if isinstance(method, str) else isinstance(method, Procedure)):
-        raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+    if not (method in METHODS if isinstance(method, str) else isinstance(method, Procedure)) or isinstance(
+        method, type
+    ):
+        raise InputError(
+            f"unknown method {method!r}: choose from {', '.join(METHODS)}, or give a procedure such as ThetaT(h=0.2)"
+        )
     if sequence:
         return _fit_sequence(rows, method)
     if not isinstance(method, str):

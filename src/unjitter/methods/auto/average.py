@@ -4,7 +4,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
-from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, grid_around
+from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, distinct, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
@@ -25,8 +25,7 @@ def cut_into_cells(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Flo
     knots = [ends, ends.min() - _MARGINS, ends.max() + _MARGINS]
     if lattice is not None:
         knots.append(lattice.blurred_points)
-    ordered = np.unique(np.clip(np.concatenate(knots), frame.lowest, frame.highest))
-    return ordered[np.append(True, np.diff(ordered) > 1e-8)]  # type: ignore[no-any-return]
+    return distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
 
 
 def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:

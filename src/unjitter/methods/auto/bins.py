@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, sum_by
+from unjitter.core.arrays import Floats, Ints, sum_by
 from unjitter.core.distribution import Distribution
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
@@ -22,26 +22,36 @@ OFFSET, _HALFWAY = 0.3183, 0.4967
 
 
 class Bins(NamedTuple):
-    """Windows of positive width, ascending by low end, with their counts, and of those the rows that are not exact."""
+    """Windows of positive width, ascending by low end, with their counts, and of those the rows that are not exact.
+
+    `knots` are those that the ends were moved to, if they were.
+    """
 
     low: Floats
     high: Floats
     counts: Floats
     inexact: Floats
+    knots: Floats = np.empty(0)
 
 
 def merge_rows(frame: Frame, rough: Distribution | None, lattice: Lattice | None) -> Bins:
-    """`rough` is an NPMLE, which shows where the ends must stay sharp. Without one, no rows are merged."""
-    if rough is None:
+    """`rough` is an NPMLE, which shows where the ends must stay sharp."""
+    if len(frame.counts) <= FEW_WINDOWS:
         return _widen_points(frame)
-    ends = frame.low[np.isfinite(frame.low)], frame.high[np.isfinite(frame.high)]
-    spacing, sharp = SPACING, _sharp_knots(frame, rough, lattice)
+    ends = _finite(frame.low), _finite(frame.high)
+    sharp = np.empty(0) if rough is None else _sharp_knots(frame, rough)
+    sharp = sharp if lattice is None else np.concatenate((sharp, lattice.blurred_points))
+    spacing = SPACING if frame.crowded else _COARSEST
     while True:
-        knots = _knots(frame, ends, spacing, sharp)
-        bins = _snap(frame, knots)
+        bins = _snap(frame, _knots(frame, ends, spacing, sharp))
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
             return bins
         spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > SPACING else 4
+
+
+def _finite(ends: Floats) -> Floats:
+    finite = np.isfinite(ends)
+    return ends if finite.all() else ends[finite]
 
 
 def _widen_points(frame: Frame) -> Bins:
@@ -54,19 +64,17 @@ def _widen_points(frame: Frame) -> Bins:
     return Bins(low[order], high[order], frame.counts[order], (frame.counts * (frame.low < frame.high))[order])
 
 
-def _sharp_knots(frame: Frame, rough: Distribution, lattice: Lattice | None) -> Floats:
-    """Knots that close in on each heavy cell, down to the gap between rows; and either side of each lattice point."""
+def _sharp_knots(frame: Frame, rough: Distribution) -> Floats:
+    """Knots that close in on each heavy cell, down to the gap between rows."""
     reach = np.searchsorted(rough.high, rough.high + np.array([[-0.4967], [0.4967]]))
     nearby = np.diff(rough.cumulative[reach], axis=0)[0]
-    heavy = (rough.mass > 0.1503 * nearby) & (rough.mass * frame.total > 20.03) & (rough.high - rough.low < 1.01)
+    heavy = (rough.mass > 0.1503 * nearby) & (rough.mass * frame.total > 8.03) & (rough.high - rough.low < 1.01)
     cells = np.flatnonzero(heavy)
     offsets = 0.7071 * SPACING * 0.4 ** np.arange(10)
-    offsets = np.where(offsets * frame.total * nearby[cells, None] > 1.03, offsets, 0)
+    worthwhile = (offsets * frame.total * nearby[cells, None] > 1.03) & (rough.mass[cells, None] * frame.total > 20.03)
+    offsets = np.where(worthwhile, offsets, 0)
     offsets = np.column_stack((offsets, np.zeros(len(cells))))
-    knots = [(rough.low[cells, None] - offsets).ravel(), (rough.high[cells, None] + offsets).ravel()]
-    if lattice is not None:
-        knots.append(lattice.blurred_points)
-    return np.concatenate(knots)
+    return np.concatenate((rough.low[cells, None] - offsets, rough.high[cells, None] + offsets)).ravel()
 
 
 def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Floats) -> Floats:
@@ -77,27 +85,52 @@ def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Flo
         through = np.concatenate([end[len(end) // 2 :][:1] for end in ends[::-1]])[0]
         sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
     grids = [grid_around(end, through, spacing) for end in ends]
-    knots = np.unique(np.concatenate((*grids, sharp, [frame.lowest, frame.highest])).clip(frame.lowest, frame.highest))
-    return knots[np.append(True, np.diff(knots) > 1e-8)]  # type: ignore[no-any-return]
+    knots = np.sort(np.concatenate((*grids, sharp, [frame.lowest, frame.highest])).clip(frame.lowest, frame.highest))
+    return distinct(knots)
+
+
+def distinct(knots: Floats) -> Floats:
+    """Ascending knots, less those that differ from the last only by rounding."""
+    return knots[np.append(True, knots[1:] > knots[:-1] + 1e-8)]  # type: ignore[no-any-return]
 
 
 def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
-    """The lines of a grid on either side of each end."""
+    """The lines of a grid on either side of each end, and those between if they are few. Some may repeat."""
+    if len(ends) and (last := ends.max()) - (first := ends.min()) < spacing * len(ends) / 8:
+        return through + spacing * np.arange(np.floor((first - through) / spacing), (last - through) / spacing + 1.5)
     lines = np.floor((ends - through) / spacing + 1e-6)
-    lines = np.unique(lines[np.diff(lines, prepend=-np.inf) != 0])
-    return through + spacing * np.union1d(lines, lines + 1)  # type: ignore[no-any-return]
+    lines = lines[np.diff(lines, prepend=-np.inf) != 0]
+    return through + spacing * np.concatenate((lines, lines + 1))  # type: ignore[no-any-return]
 
 
 def _snap(frame: Frame, knots: Floats) -> Bins:
-    with np.errstate(invalid="ignore"):
-        borders = knots[:-1] + _HALFWAY * np.diff(knots)
-    borders = np.where(np.isfinite(borders), borders, np.where(np.isinf(knots[:-1]), -1e300, 1e300))
-    first, stop = np.searchsorted(borders, frame.low), np.searchsorted(borders, frame.high)
+    finite = knots.clip(-1e300, 1e300)
+    borders = finite[:-1] + _HALFWAY * np.diff(finite)
+    low, high, counts, exact = frame.low, frame.high, frame.counts, frame.low == frame.high
+    if frame.ascend_together and len(borders) < len(low) / 4 and not exact.any():
+        # The rows between two borders are a run, so one of each run will do.
+        runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))
+        runs = runs[runs < len(low)]
+        low, high, counts, exact = low[runs], high[runs], np.add.reduceat(counts, runs), exact[runs]
+    first, stop = np.searchsorted(borders, low), np.searchsorted(borders, high)
     # A window that would vanish takes the cell that holds it.
     narrow = np.flatnonzero(first == stop)
-    stop[narrow] = np.clip(np.searchsorted(knots, frame.high[narrow] - 1e-9), 1, len(knots) - 1)
+    stop[narrow] = np.clip(np.searchsorted(knots, high[narrow] - 1e-9), 1, len(knots) - 1)
     first[narrow] = stop[narrow] - 1
-    keys, which = np.unique(first * len(knots) + stop, return_inverse=True)
-    counts, exact = sum_by(which, frame.counts), narrow[frame.low[narrow] == frame.high[narrow]]
-    inexact = counts - sum_by(which[exact], frame.counts[exact], len(keys))
-    return Bins(knots[keys // len(knots)], knots[keys % len(knots)], counts, inexact)
+    keys, which = _number(first * len(knots) + stop, len(knots) ** 2)
+    return Bins(
+        knots[keys // len(knots)],
+        knots[keys % len(knots)],
+        sum_by(which, counts),
+        sum_by(which, counts * ~exact),
+        knots,
+    )
+
+
+def _number(keys: Ints, possible: int) -> tuple[Ints, Ints]:
+    """The distinct keys, and which each one is. A table is quicker than a sort, where it is no larger than the keys."""
+    if possible > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    seen = np.zeros(possible, bool)
+    seen[keys] = True
+    return np.flatnonzero(seen), np.cumsum(seen)[keys] - 1

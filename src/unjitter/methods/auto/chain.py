@@ -28,15 +28,18 @@ class Evidence(NamedTuple):
     """Windows in ascending order, each the sum of pieces: line `s` of `low`, `high` and `factor` is the `s`-th.
 
     Lines from `pieces` on hold the same pieces as a component sees them that is rounded, by at most `rounding`. The
-    last column holds the bounds, which `lowest` and `highest` repeat. `reach` is the highest end so far.
+    last column holds the bounds, which `lowest` and `highest` repeat. `rise` is how much the tilt's
+    logarithm changes across a piece. `reach` is the highest end so far.
     """
 
     low: Floats
     high: Floats
     factor: Floats
+    rise: Floats
     counts: Floats
     starts: Floats
     reach: Floats
+    knots: Floats
     shapes: Floats
     pieces: int
     rounding: float
@@ -118,6 +121,17 @@ def _add_line(
 ) -> None:
     low, high, factor = evidence.low[line], evidence.high[line], evidence.factor[line]
     shape, start, end = _extent(evidence.shapes, component)
+    if shape == 0 and evidence.pieces > 1:
+        # A spike feels how the tilt changes within a piece, which a bump averages out.
+        # Ends that were moved to knots are true to the middle of each cell.
+        rise, k = evidence.rise[line], _rank(evidence.knots, start) if len(evidence.knots) else 0
+        if 0 < k < len(evidence.knots) and evidence.knots[k] - evidence.knots[k - 1] < 1:
+            start = (evidence.knots[k] + evidence.knots[k - 1]) / 2
+        for i in range(np.uint64(first), np.uint64(stop)):
+            inside = (low[i] < start) & (start <= high[i])
+            by = rise[i] * ((start - low[i]) / (high[i] - low[i]) - 0.5) if inside and rise[i] else 0.0
+            out[i] += mass * factor[i] * inside * (1 + by + by * by / 2 - rise[i] * rise[i] / 24)
+        return
     if shape == 0:
         for i in range(np.uint64(first), np.uint64(stop)):
             out[i] += mass * factor[i] * ((low[i] < start) & (start <= high[i]))
@@ -180,6 +194,12 @@ def _density(prior: Prior, component: Component) -> float:
     if mass < prior.lightest or 0 < deviation < prior.narrowest:
         return 0.0
     return prior.spread / np.pi / (prior.spread * prior.spread + mean * mean)
+
+
+@helper
+def _fits(evidence: Evidence, component: Component, widest: float) -> bool:
+    """A rounded component must span several points: on one it would be a spike that paid nothing for its place."""
+    return component[3] <= widest and (component[0] < len(evidence.shapes) or component[3] >= 2 * evidence.rounding)
 
 
 @helper
@@ -264,7 +284,7 @@ def _attempt(
     """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
     covered, change = state.covered, state.change
     spans = (_span(evidence, edits[0]), _span(evidence, edits[1]), _span(evidence, edits[2]), _span(evidence, edits[3]))
-    first, stop, touched = len(evidence.counts), 0 * len(covered), 0
+    first, stop, touched = len(evidence.counts), 0, 0
     for start, end in spans:
         first, stop, touched = min(first, start), max(stop, end), touched + max(end - start, 0)
     if 2 * touched + 64 < stop - first:  # a host far away is no help
@@ -318,7 +338,7 @@ def run(
                 guest, jacobian = _compensate(host, old, new, moments)
                 odds *= jacobian
         odds *= _density(prior, new) * _density(prior, guest) / (_density(prior, old) * _density(prior, host))
-        if not odds > 0 or j == len(mixture) or max(new[3], guest[3]) > widest:
+        if not (odds > 0 and j < len(mixture) and _fits(evidence, new, widest) and _fits(evidence, guest, widest)):
             continue
         needed = np.log(_uniform(key + 11) / odds) + new[1] + guest[1] - old[1] - host[1]
         accepted, touched = _attempt(evidence, state, (old, new, host, guest), needed)

@@ -35,11 +35,13 @@ def gather(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) ->
     padded[:, :, :windows] = pieces
     low, high, factor = padded
     low[:, -1], high[:, -1], factor[:, -1] = frame.lowest, frame.highest, 1.0
-    rounding = 0.0
+    rounding, rise = 0.0, np.zeros_like(factor)
+    if len(factor) > 1:
+        rise[:, :windows] = np.gradient(np.log(np.maximum(pieces[2], 1e-300)), axis=0).clip(-2, 2)
     if lattice is not None:
         low, high = np.vstack((low, lattice.unround(low))), np.vstack((high, lattice.unround(high)))
         factor, rounding = np.vstack((factor, factor)), lattice.spacing / 2
-    reach = np.maximum.accumulate(bins.high)
+    reach, limits = np.maximum.accumulate(bins.high), (frame.lowest, frame.highest)
     return Evidence(
-        low, high, factor, counts, bins.low, reach, SHAPES, len(pieces[0]), rounding, frame.lowest, frame.highest
+        low, high, factor, rise, counts, bins.low, reach, bins.knots, SHAPES, len(pieces[0]), rounding, *limits
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,11 +15,12 @@ from unjitter.core.tally import Tally, thin
 _SUMMARY_ROWS = 4096
 # Ends recorded in finer steps than this are as good as continuous.
 _FINE_STEP = 1 / 300
+_MOST_TILTED_ROWS = 4000
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Distinct windows, ascending, with counts of independent rows.
+    """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `copies`.
 
     A value `v` here is `origin + unit * v` to the user. `quantiles` are 65 even ones of the windows' middles (the
     finite end of an open one). `log_q` is the tilt's weight of a true value.
@@ -28,6 +30,7 @@ class Frame:
     high: Floats
     counts: Floats
     total: float
+    copies: float
     origin: float
     unit: float
     quantiles: Floats
@@ -35,6 +38,7 @@ class Frame:
     lowest: float
     highest: float
     log_q: Callable[[Floats], Floats] | None
+    ascend_together: bool
 
     @classmethod
     def of(cls, tally: Tally, rows: Rows) -> Self:
@@ -51,6 +55,7 @@ class Frame:
             (tally.high - origin) / unit,
             counts,
             float(counts.sum()),
+            tally.copies,
             origin,
             unit,
             (quantiles - origin) / unit,
@@ -58,12 +63,31 @@ class Frame:
             (rows.bounds[0] - (rows.step or 0) / 2 - origin) / unit,
             (rows.bounds[1] + (rows.step or 0) / 2 - origin) / unit,
             None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
+            tally.readings is not None or bool((tally.high[1:] >= tally.high[:-1]).all()),
         )
+        frame = frame if tilt is None else frame._tempered()
         return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
 
     @property
     def spread(self) -> float:
         return float(max(self.quantiles[58] - self.quantiles[6], 0.5) / 2)
+
+    @cached_property
+    def density(self) -> float:
+        """How many rows a typical window overlaps on one side."""
+        picked = slice(None, None, 1 + len(self.low) // 512)
+        later = np.searchsorted(self.low, self.high[picked], "right") - np.arange(len(self.low))[picked]
+        return float(np.mean(later) * self.total / len(self.low))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether windows overlap enough for a spike to show."""
+        return self.density > 4.03
+
+    def _tempered(self) -> Self:
+        """Windows stand for a tilt only nearly, and with very many rows the chain would fit the difference."""
+        excess = max(self.density / _MOST_TILTED_ROWS, 1)
+        return replace(self, counts=self.counts / excess, total=self.total / excess, copies=self.copies * excess)
 
     def _tiling(self, width: float) -> Self:
         """Rounded readings whose windows do not tile cover some places more often, which would pass for spikes."""

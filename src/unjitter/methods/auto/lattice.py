@@ -12,7 +12,7 @@ from unjitter.core.tally import thin
 from unjitter.methods.auto.frame import Frame
 
 _FEWEST_ROWS = 25
-_MOST_ROWS = 30_000
+_MOST_ROWS = 40_000
 _SAMPLES_PER_UNIT = 64
 _MOST_SAMPLES = 1 << 20
 _HIGHEST_FREQUENCY = 12.0
@@ -44,20 +44,21 @@ class Lattice(NamedTuple):
 
 
 def find_lattice(frame: Frame) -> Lattice | None:
-    """The lattice, if there is one beyond chance."""
-    if frame.total < _FEWEST_ROWS:
+    """The lattice, if there is one beyond chance. The search takes the noise to be uniform."""
+    if frame.total < _FEWEST_ROWS or frame.log_q is not None:
         return None
     start, end = frame.quantiles[1] - 1.37, frame.quantiles[-2] + 1.37
-    used = (frame.low > start) & (frame.high < end) & (frame.high - frame.low > 0.05)
+    picked, counts = thin(frame.counts, _MOST_ROWS)
+    low, high = frame.low[picked], frame.high[picked]
+    used = (low > start) & (high < end) & (high - low > 0.05)
     if np.count_nonzero(used) < _FEWEST_ROWS or (end - start) * _SAMPLES_PER_UNIT > _MOST_SAMPLES:
         return None
-    low, high, counts = frame.low[used], frame.high[used], frame.counts[used]
+    low, high, counts = low[used], high[used], counts[used] * min(_MOST_ROWS / len(frame.counts), 1)
     finest = min(_HIGHEST_FREQUENCY, 0.3 / frame.step) if frame.step else _HIGHEST_FREQUENCY
     frequency = _strongest_frequency(low - start, high - start, counts, end - start, 1.5 / frame.spread, finest)
     if frequency is None:
         return None
-    picked, weights = thin(counts, _MOST_ROWS)
-    sample, doubt = (low[picked], high[picked], weights), 0.25 / (end - start)
+    sample, doubt = (low, high, counts), 0.25 / (end - start)
     # Where the window is near a whole number of spacings, a harmonic can be as strong as the lattice's own frequency.
     divisor = 1 + int(np.argmax([_likeliest(*sample, frequency / k, doubt / k, 128)[2] - 1e-3 * k for k in (1, 2, 3)]))
     frequency, through, gain = _sharpen(*sample, frequency / divisor, doubt / divisor)
@@ -67,7 +68,7 @@ def find_lattice(frame: Frame) -> Lattice | None:
     first, last = (
         through + (np.floor((at - through) / spacing) + 0.5) * spacing for at in (start - margin, end + margin)
     )
-    blur = min(spacing, 1) * min(0.2, max(2 / gain, 20 / len(weights))) + frame.step / 2
+    blur = min(spacing, 1) * min(0.2, max(2 / gain, 20 / len(counts))) + frame.step / 2
     return Lattice(spacing, through, min(blur, 0.3 * spacing), first, last)
 
 

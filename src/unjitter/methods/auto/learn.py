@@ -25,14 +25,15 @@ def learn(tally: Tally, rows: Rows, limits: tuple[float, float]) -> Lesson:
     """The prior reaches no further than the limits."""
     frame = Frame.of(tally, rows)
     lattice = find_lattice(frame)
-    rough = _rough_npmle(frame, tally, rows) if len(frame.counts) > FEW_WINDOWS else None
+    few = len(frame.counts) <= FEW_WINDOWS
+    rough = _rough_npmle(frame, tally, rows) if not few and frame.crowded else None
     bins = merge_rows(frame, rough, lattice)
     pieces = tilted_pieces(bins, frame.log_q)
     draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, rough)
     knots = average.cut_into_cells(pieces, frame, lattice)
     mass = average.mean_mixture(draws, knots, frame, lattice)
     where = average.mean_posterior(mass, knots, pieces, bins.inexact)
-    if rough is None and not frame.step:
+    if few and not frame.step:
         knots, (mass, where) = average.onto_grid(knots, mass, where)
 
     far = np.clip(
@@ -41,9 +42,9 @@ def learn(tally: Tally, rows: Rows, limits: tuple[float, float]) -> Lesson:
     prior = np.where(np.isinf(np.diff(knots)), np.diff(far) * average.unseen_density(knots, frame), mass)
     sharp = (draws[:, 0] == SPIKE) | (draws[:, 0] >= len(SHAPES))
     return Lesson(
-        Histogram(frame.origin + frame.unit * far, prior * tally.copies),
-        Histogram(frame.origin + frame.unit * knots, where * tally.copies),
-        draws[sharp, 1].sum() * tally.copies,
+        Histogram(frame.origin + frame.unit * far, prior * frame.copies),
+        Histogram(frame.origin + frame.unit * knots, where * frame.copies),
+        draws[sharp, 1].sum() * frame.copies,
     )
 
 

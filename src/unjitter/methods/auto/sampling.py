@@ -20,6 +20,7 @@ _NARROWEST, _LIGHTEST = 0.05, 1.5
 _PRICE, _CLOSE = 4.0, 10.0
 # The share of the work that each start gets before they are compared.
 _TRIAL = 0.15
+_DENSITY_AT_FIRST = 100
 _MIXTURES_KEPT = 120
 # One call of the kernel does no more than this, a fraction of a second's work, so that Ctrl-C is heard.
 _WORK_PER_CALL = 2e8
@@ -45,6 +46,21 @@ class Sampler:
             mixture, mixtures = state.mixture[:count], mixtures + drawn
             kept.append(draws[:lines])
         return mixture, np.concatenate(kept) / [1, max(mixtures, 1), 1, 1]
+
+    def anneal(self, mixture: Floats, work: float, seed: int, density: float) -> Floats:
+        """Advance as if there were few rows at first. With many, whatever fits a little better is never given up."""
+        stages = max(int(np.log(density / _DENSITY_AT_FIRST) / np.log(6)), 0)
+        for stage in range(stages, -1, -1):
+            share = 6.0**-stage
+            evidence = self.evidence._replace(counts=self.evidence.counts * share)
+            fewer = Sampler(evidence, self.prior._replace(masses=self.prior.masses + np.log(share)), self.places)
+            mixture = fewer.advance(mixture * [1, share, 1, 1], work / (stages + 1), seed + 8 * stage)[0] / [
+                1,
+                share,
+                1,
+                1,
+            ]
+        return mixture
 
     def score(self, mixture: Floats) -> float:
         """The log-likelihood, less about what the prior charges for each component."""
@@ -78,11 +94,12 @@ def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribut
     smooth = smooth_start(bins, frame)
     sampler = Sampler(evidence, _prior(frame, smooth), birth_places(frame, rough))
     work = _budget(evidence, frame, len(smooth))
-    starts = [rounded_start(smooth) if evidence.rounding else smooth]
+    starts = [rounded_start(smooth, 2 * evidence.rounding) if evidence.rounding else smooth]
     if rough is not None:
         starts.append(spiky_start(rough, frame, smooth))
     chains, in_parallel = range(len(starts)), work > _WORTH_A_THREAD
-    tried = in_threads(lambda k: sampler.advance(starts[k], _TRIAL * work, k)[0], chains, in_parallel)
+    densities = frame.density, 1.0  # spikes that were found with all the rows would melt away
+    tried = in_threads(lambda k: sampler.anneal(starts[k], _TRIAL * work, k, densities[k]), chains, in_parallel)
     scores = [sampler.score(mixture) for mixture in tried] if len(tried) > 1 else [0.0]
     share = (1 / len(chains) - _TRIAL) * work
     keep = int(np.clip(3e7 / len(evidence.counts), 4, _MIXTURES_KEPT)) // len(chains)
@@ -104,5 +121,5 @@ def _prior(frame: Frame, start: Floats) -> Prior:
 def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
     """Work, in windows touched. It follows the rows and never the clock, so that results repeat."""
     windows = len(evidence.counts)
-    by_rows = min(6e4 * frame.total**0.75, 8e7) * np.clip(windows / 1500, 1, 2)
+    by_rows = min(6e4 * frame.total**0.75, 7e7) * np.clip(windows / 1500, 1, 2)
     return float(max(by_rows, 3e5, 50 * windows + 100 * chain.OVERHEAD * components) * np.sqrt(evidence.pieces))

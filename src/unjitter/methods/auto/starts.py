@@ -24,9 +24,11 @@ def smooth_start(bins: Bins, frame: Frame) -> Floats:
     return np.column_stack((np.full(len(mass), BELL), mass, (start + end) / 2, np.maximum((end - start) / 3, 0.1)))
 
 
-def rounded_start(smooth: Floats) -> Floats:
-    """The smooth start, with most of its mass on the lattice."""
-    return np.vstack((smooth * [1, 0.2, 1, 1], smooth * [1, 0.8, 1, 1] + [len(SHAPES), 0, 0, 0]))
+def rounded_start(smooth: Floats, spacing: float) -> Floats:
+    """The smooth start, with most of the mass of its wider bells on the lattice."""
+    wide, plain = smooth[:, 3] > spacing, smooth.copy()
+    plain[wide, 1] *= 0.2
+    return np.vstack((plain, smooth[wide] * [1, 0.8, 1, 1] + [len(SHAPES), 0, 0, 0]))
 
 
 def spiky_start(rough: Distribution, frame: Frame, smooth: Floats) -> Floats:
@@ -50,7 +52,8 @@ def birth_places(frame: Frame, rough: Distribution | None) -> Floats:
     if rough is None or not (finite := np.isfinite(rough.high - rough.low)).any():
         return around
     mass = rough.mass[finite] / rough.mass[finite].sum()
-    levels = (np.arange(256 + 4 * len(mass)) + 0.4967) / (256 + 4 * len(mass))
+    count = min(256 + 4 * len(mass), 1 << 16)
+    levels = (np.arange(count) + 0.4967) / count
     upto = np.cumsum(mass)
     cell = np.searchsorted(upto, levels)
     share = (upto[cell] - levels) / mass[cell]

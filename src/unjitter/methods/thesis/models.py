@@ -46,7 +46,6 @@ class TwoStageModel(Model):
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         mean, variance = super().moments(rows)
         empty = np.flatnonzero(~holds_mass(self.distribution, rows.windows) & ~np.isnan(mean))
-        variance[empty] += (rows.windows.high[empty] - mean[empty]) ** 2
         mean[empty] = rows.windows.high[empty]
         return mean, variance
 
@@ -66,7 +65,7 @@ def fit_one_stage(settings: OneStage, rows: Rows) -> Model:
 class OneStageModel(Model):
     """A rule that estimates rows straight from the fitted readings.
 
-    The thesis gives it no distribution and no intervals. Those come from the default method, fitted when first needed.
+    The thesis gives it no distribution. That comes from the default method, fitted when first needed.
     """
 
     distribution: Distribution = field(init=False)
@@ -76,25 +75,10 @@ class OneStageModel(Model):
     def __getattr__(self, name: str) -> Distribution:
         if name != "distribution":
             raise AttributeError(name)
-        return self._default.distribution
+        return vars(self).setdefault(name, fit_auto(self.fitted).distribution)  # type: ignore[no-any-return]
 
     def estimates(self, rows: Rows) -> Floats:
         return self._fitted_estimates.copy() if rows is self.fitted else self._estimate(rows)
-
-    def moments(self, rows: Rows) -> tuple[Floats, Floats]:
-        estimates, (mean, variance) = self.estimates(rows), self._default.moments(rows)
-        return estimates, variance + (estimates - mean) ** 2
-
-    def quantiles(self, rows: Rows, levels: Floats) -> Floats:
-        """The default method's, moved out where needed so that a central interval holds the estimate."""
-        found, estimates = self._default.quantiles(rows, levels), self.estimates(rows)
-        found[levels < 0.5] = np.minimum(found[levels < 0.5], estimates)
-        found[levels > 0.5] = np.maximum(found[levels > 0.5], estimates)
-        return found
-
-    @cached_property
-    def _default(self) -> Model:
-        return fit_auto(self.fitted)
 
     @cached_property
     def _fitted_estimates(self) -> Floats:

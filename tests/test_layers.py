@@ -1,0 +1,43 @@
+"""The folders show a one-way flow, and the numerical ones know nothing of files, terminals or plots."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "src" / "unjitter"
+# Each layer imports only from itself and those before it.
+LAYERS = [{"core"}, {"methods"}, {"inference"}, {"adapters"}, {"api", "plots"}, {"compound", "sklearn"}, {"cli"}]
+NUMERICAL = {"core", "methods", "inference"}
+LIBRARIES = {"numba", "numpy", "scipy", "unjitter"}
+STANDARD = {"collections", "concurrent", "dataclasses", "functools", "importlib", "itertools", "logging", "math"}
+STANDARD |= {"numbers", "operator", "os", "time", "typing"}
+
+
+def imports(folder):
+    for path in [*PACKAGE.glob(f"{folder}/**/*.py"), *PACKAGE.glob(f"{folder}.py")]:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (name.name.split(".") for name in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ([*node.module.split("."), name.name] for name in node.names)
+
+
+@pytest.mark.parametrize("level", range(len(LAYERS)))
+def test_imports_flow_one_way(level):
+    used = {parts[1] for folder in LAYERS[level] for parts in imports(folder) if parts[0] == "unjitter" and parts[1:]}
+    assert used
+    assert not used & set().union(*LAYERS[level + 1 :])
+
+
+@pytest.mark.parametrize("folder", sorted(NUMERICAL))
+def test_numerical_code_imports_only_numerical_libraries(folder):
+    assert {parts[0] for parts in imports(folder)} <= LIBRARIES | STANDARD
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, unjitter, unjitter.cli.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "polars", "scipy", "matplotlib"} & set(loaded)
