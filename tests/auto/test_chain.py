@@ -41,4 +41,4 @@ def test_with_no_rows_the_chain_draws_from_its_prior():
     assert np.mean(np.abs(means) < 1) == pytest.approx(0.5, abs=0.02)
     assert np.mean(np.log(deviations[kinds > 0] / 0.05)) == pytest.approx(1.5, abs=0.05)
     assert np.mean(np.log(masses)) == pytest.approx(np.average(np.log(grid), weights=np.exp(-grid)), abs=0.04)
-    assert np.mean(kinds == 0) == pytest.approx(0.5 / 1.34, abs=0.03)
+    assert np.mean(kinds == 0) == pytest.approx(0.7 / 2.65, abs=0.03)

@@ -15,7 +15,7 @@ from unjitter.methods.auto.shapes import SHAPE_COUNTS
 from unjitter.methods.auto.starts import birth_places, rounded_start, smooth_start, spiky_start
 
 # The prior: no bump is narrower than this many units, and no component lighter than this many rows.
-_NARROWEST, _LIGHTEST = 0.05, 1.5
+_NARROWEST, _LIGHTEST = 0.1, 2.0
 # About what the prior charges for a component, and how far behind a start may be and still go on, in log-likelihood.
 _PRICE, _CLOSE = 4.0, 10.0
 # The share of the work that each start gets before they are compared.
@@ -115,11 +115,11 @@ def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribut
 def _prior(frame: Frame, start: Floats) -> Prior:
     widest = max(2 * frame.spread, 1.5 * start[:, 3].max(), np.ptp(frame.quantiles) / 4)
     masses, scales = np.log(max(frame.total, 4) / _LIGHTEST), np.log(widest / _NARROWEST)
-    return Prior(frame.spread, _LIGHTEST, masses, _NARROWEST, scales)
+    return Prior(0.7 * frame.spread, _LIGHTEST, masses, _NARROWEST, scales)
 
 
 def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
     """Work, in windows touched. It follows the rows and never the clock, so that results repeat."""
     windows = len(evidence.counts)
-    by_rows = min(6e4 * frame.total**0.75, 7e7) * np.clip(windows / 1500, 1, 2)
+    by_rows = min(400 * frame.total**2, 5e6 + 3e4 * frame.total**0.75, 6e7) * np.clip(windows / 1500, 1, 2)
     return float(max(by_rows, 3e5, 50 * windows + 100 * chain.OVERHEAD * components) * np.sqrt(evidence.pieces))

@@ -9,8 +9,8 @@ from unjitter.core.arrays import Floats
 SPIKE, BELL, BOX = 0, 1, 2
 _DEGREE = 15
 # (a, b, prior count): a bell, a box, a tail after a sharp start or before a sharp end, and a bell skewed either way.
-_BETAS = [(8, 8, 0.5), (1, 1, 0.1), (1, 15, 0.08), (15, 1, 0.04), (3, 13, 0.08), (13, 3, 0.04)]
-_SPIKE_COUNT = 0.5
+_BETAS = [(8, 8, 1.0), (1, 1, 0.15), (1, 15, 0.25), (15, 1, 0.1), (3, 13, 0.3), (13, 3, 0.15)]
+_SPIKE_COUNT = 0.7
 
 
 def _describe(a: int, b: int) -> Floats:

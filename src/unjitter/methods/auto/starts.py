@@ -21,7 +21,7 @@ def smooth_start(bins: Bins, frame: Frame) -> Floats:
     price = 4 + np.log(1 + 4 * frame.spread) + np.log(frame.total) / 2
     blocks = np.empty((len(middles), 3))
     start, end, mass = blocks[: _join_blocks(middles[order], bins.counts[order], price, blocks)].T
-    return np.column_stack((np.full(len(mass), BELL), mass, (start + end) / 2, np.maximum((end - start) / 3, 0.1)))
+    return np.column_stack((np.full(len(mass), BELL), mass, (start + end) / 2, np.maximum((end - start) / 3, 0.11)))
 
 
 def rounded_start(smooth: Floats, spacing: float) -> Floats:
