@@ -24,11 +24,10 @@ class Reduction(NamedTuple):
 
 
 def reduce_to_cells(windows: Windows) -> Reduction:
-    large = len(windows) > ROWS_PER_TASK // 2
-    if _ends_sort_alike(windows):
-        ordered = windows.with_ends(*in_threads(np.sort, [windows.low, windows.high], large))
+    if (ordered := _sorted_alike(windows)) is not None:
         cells = _find_cells(*ordered.reach())
         return Reduction(cells, lambda chosen: _cell_ends(ordered, cells.started[chosen] - 1, cells.stopped[chosen]))
+    large = len(windows) > ROWS_PER_TASK // 2
     (starts, by_low), (stops, by_high) = in_threads(sort_with_order, windows.reach(), large)
     cells = _find_cells(starts, stops)
     first, stop, stop_of_row = np.zeros((3, len(windows)), np.uint32)
@@ -47,20 +46,24 @@ def reduce_to_cells(windows: Windows) -> Reduction:
     )
 
 
-def _ends_sort_alike(windows: Windows) -> bool:
+def _sorted_alike(windows: Windows) -> Windows | None:
     """With one width and nothing else to tell rows apart, the k-th low end belongs with the k-th high end."""
     narrowest, widest, rows = windows.widths
-    if windows.weights is not None or windows.cut is not None or rows < len(windows):
-        return False
-    if narrowest == widest:
-        return True
-    # Widths that differ by less than rounding does may swap only ends that count as equal.
-    if windows.whole or widest - narrowest > 1e-4 * narrowest:
-        return False
+    if windows.weights is not None or windows.cut is not None or rows < len(windows) or widest > 1.0001 * narrowest:
+        return None
     low, high = windows.low, windows.high
     clearest = np.argmin(np.abs(high[:1024]))
     width, scale = high[clearest] - low[clearest], windows.ties[1] + abs(high[clearest])
-    return not any(in_slices(lambda part: _count_other_widths(low[part], high[part], width, scale), len(low)))
+
+    def differ(share: float) -> bool:
+        return any(in_slices(lambda part: _count_others(low[part], high[part], width, share, scale), len(low)))
+
+    if not differ(0.0):
+        return windows.with_ends((high := np.sort(high)) - width, high)
+    # Widths that differ by less than rounding does may swap only ends that count as equal.
+    if narrowest < widest and (windows.whole or differ(ROUNDING / 4)):
+        return None
+    return windows.with_ends(*in_threads(np.sort, [low, high], len(low) > ROWS_PER_TASK))
 
 
 def _find_cells(starts: Floats, stops: Floats) -> Staircase:
@@ -87,10 +90,10 @@ def _cell_ends(windows: Windows, opening: Ints, closing: Ints) -> tuple[Floats, 
 
 
 @bare_kernel
-def _count_other_widths(low: Floats, high: Floats, width: float, scale: float) -> int:
+def _count_others(low: Floats, high: Floats, width: float, share: float, scale: float) -> int:
     others = 0
     for i in range(len(low)):
-        others += abs(high[i] - low[i] - width) > ROUNDING / 4 * (abs(high[i]) + scale)
+        others += abs(high[i] - width - low[i]) > share * (abs(high[i]) + scale)
     return others
 
 

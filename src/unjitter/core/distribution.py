@@ -53,12 +53,20 @@ class Distribution:
         at = np.asarray(t, float)
         if self.step is not None:
             at = (np.floor(at / self.step + 1e-9) + 0.5) * self.step
-        below, upto = self.cdf_bounds(at)
-        cell = np.minimum(np.searchsorted(self.high, at, "right"), len(self.mass) - 1)
+        cell = np.searchsorted(self.high, at, "right")
+        starts, slopes = self._ramps
+        with np.errstate(invalid="ignore"):
+            inside = at - starts[cell]
+            rise = np.where(inside > 0, inside * slopes[cell], 0)
+        return np.where(np.isnan(at), np.nan, np.minimum(self.cumulative[cell] + rise, 1))[()]
+
+    @cached_property
+    def _ramps(self) -> tuple[Floats, Floats]:
+        """Where each cell starts and how steeply `cdf` climbs in it, and then the same for what lies beyond."""
+        width = self.high - self.low
         with np.errstate(invalid="ignore", divide="ignore"):
-            width = self.high[cell] - self.low[cell]
-            share = np.where(np.isfinite(width), (at - self.low[cell]) / width, np.nan)
-            return np.where(upto == below, below, below + share * (upto - below))[()]
+            slopes = np.where(np.isfinite(width), np.diff(self.cumulative) / width, np.nan)
+        return np.append(self.low, np.inf), np.append(slopes, 0)
 
     def cdf_bounds(self, t: ArrayLike) -> Interval:
         """The least and most that `cdf(t)` can be, wherever the mass lies within the cells.

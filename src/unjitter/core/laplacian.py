@@ -12,7 +12,7 @@ from unjitter.core.jit import bare_kernel, vector_kernel
 from unjitter.core.ranges import Ranges
 
 # Elimination is worth this many multiplications for each edge, about the cost of the iterations that it saves.
-_ELIMINATION_BUDGET = 150
+_ELIMINATION_BUDGET = 80
 # With more edges than this for each node, a graph is so well connected that iterations converge quickly.
 _SPARSE, _FEW_NODES = 12, 100
 _MOST_ITERATIONS = 300
@@ -30,7 +30,7 @@ def solve(graph: Ranges, stiffness: Floats, force: Floats, mass: Floats, accurac
         if work > budget and 2 * np.count_nonzero(stop - first == 1) < nodes:
             place = elimination.banded_order(first, stop, nodes)
             offsets, work = elimination.envelope(first, stop, place)
-            budget *= 4
+            budget *= 8
         if work <= budget:
             return elimination.solve(first, stop, stiffness, load, place, offsets)
     return _conjugate_gradients(graph, stiffness, load, mass, accuracy)

@@ -38,8 +38,7 @@ def safe_step(
 @bare_kernel
 def _hold_sole_cells(first: Ints, stop: Ints, mass: Floats, free: Floats) -> None:
     for i in range(len(first)):
-        if stop[i] - first[i] == 1:
-            free[first[i]] = (1 - _KEPT) * mass[first[i]]
+        free[first[i]] = min(free[first[i]], (1 - _KEPT * (stop[i] - first[i] == 1)) * mass[first[i]])
 
 
 @vector_kernel

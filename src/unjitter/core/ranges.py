@@ -45,8 +45,8 @@ class Ranges(NamedTuple):
 
     def changes(self, values: Floats) -> Floats:
         """At each boundary between cells, the values of the rows that start there less those of the rows that stop."""
-        out = np.zeros(self.cells + 1)
-        _changes(self.first, self.stop, values, out)
+        starting, out = np.zeros((2, self.cells + 1))
+        _changes(self.first, self.stop, values, starting, out)
         return out
 
     def gradient_at(self, support: Ints, mass: Floats) -> Floats:
@@ -96,10 +96,15 @@ def _range_sums(first: Ints, stop: Ints, mass: Floats, sums: Floats, out: Floats
 
 
 @bare_kernel
-def _changes(first: Ints, stop: Ints, values: Floats, out: Floats) -> None:
+def _changes(first: Ints, stop: Ints, values: Floats, starting: Floats, out: Floats) -> None:
+    """Rows that start together are summed in a register: through memory, each would wait for the last."""
+    total, current = 0.0, first[0]
     for i in range(len(first)):
-        out[first[i]] += values[i]
+        total, current = total * (first[i] == current) + values[i], first[i]
+        starting[current] = total
         out[stop[i]] -= values[i]
+    for j in range(len(out)):
+        out[j] += starting[j]
 
 
 @bare_kernel

@@ -76,15 +76,12 @@ def _run_sums(stopped: Ints, started: Ints, starts: Ints, ratios: Floats, out: F
             between, high = between + ratios[high] * (starts[high + 1] - starts[high]), high + 1
         while starts[low + 1] <= stopped[cell]:
             between, low = between - ratios[low] * (starts[low + 1] - starts[low]), low + 1
-        end, step = cell + 1, 1
-        while step:  # gallop to the end of the stretch
-            probe = end + step - 1
-            same = probe < len(out) and started[probe] <= starts[high + 1] and stopped[probe] < starts[low + 1]
-            end, step = (probe + 1, 2 * step) if same else (end, step >> 1)
-        rise, fall, top, bottom = ratios[high], ratios[low], 1.0 * starts[high], 1.0 * starts[low]
-        for j in range(np.uint64(cell), np.uint64(end)):
-            out[j] = between + rise * (started[j] - top) - fall * (stopped[j] - bottom)
-        cell = end
+        rise, fall, top, bottom = ratios[high], ratios[low], starts[high], starts[low]
+        last_started, next_stopped, j = starts[high + 1], starts[low + 1], np.uint64(cell)
+        while j < np.uint64(len(out)) and started[j] <= last_started and stopped[j] < next_stopped:
+            out[j] = between + rise * np.int64(started[j] - top) - fall * np.int64(stopped[j] - bottom)
+            j += np.uint64(1)
+        cell = np.int64(j)  # type: ignore[assignment]
 
 
 @bare_kernel

@@ -55,7 +55,9 @@ class Ends:
     def heights(self, distribution: Distribution) -> Floats:
         """The running sum, over the ends, of weight times the distribution function."""
         continuous = Distribution(distribution.low, distribution.high, distribution.mass)
-        levels = np.fmax(continuous.cdf(self.values), continuous.cdf_bounds(self.values).low)
+        levels = continuous.cdf(self.values)
+        unknown = np.isnan(levels)
+        levels[unknown] = continuous.cdf_bounds(self.values[unknown]).low
         return np.append(0, np.cumsum(np.diff(self.before) * levels))
 
     def place(self, weight: Floats) -> Floats:

@@ -35,11 +35,12 @@ def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
 
 def as_distribution(parts: Sequence[Histogram], rows: Rows, tally: Tally) -> Distribution:
     """Adds the exact rows as atoms, and claims nothing of a tail past the last finite end."""
-    low, high, mass = _open_tails(*_cells(parts, rows.step), tally)
+    low, high, mass = _cells(parts, rows.step)
+    kept = np.flatnonzero(mass > 0)
+    low, high, mass = _open_tails(low[kept], high[kept], mass[kept], tally)
     if (exact := tally.low == tally.high).any():
         low, high, mass = _with_atoms(low, high, mass, tally.low[exact], tally.counts[exact])
-    kept = mass > 0
-    return Distribution(low[kept], high[kept], mass[kept] / mass[kept].sum(), rows.step)
+    return Distribution(low, high, mass / mass.sum(), rows.step)
 
 
 def _cells(parts: Sequence[Histogram], step: float | None) -> tuple[Floats, Floats, Floats]:
@@ -74,18 +75,16 @@ def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[
     middles = low / 2 + high / 2
     below, above = (middles < least) & (tally.low[0] == -np.inf), (middles > most) & (tally.high.max() == np.inf)
     inside = ~(below | above)
-    return (
-        np.concatenate(([-np.inf], low[inside].clip(least, most), [most])),
-        np.concatenate(([least], high[inside].clip(least, most), [np.inf])),
-        np.concatenate(([mass[below].sum()], mass[inside], [mass[above].sum()])),
-    )
+    low = np.concatenate(([-np.inf], low[inside].clip(least, most), [most]))
+    high = np.concatenate(([least], high[inside].clip(least, most), [np.inf]))
+    mass = np.concatenate(([mass[below].sum()], mass[inside], [mass[above].sum()]))
+    return low[mass > 0], high[mass > 0], mass[mass > 0]
 
 
 def _with_atoms(
     low: Floats, high: Floats, mass: Floats, atoms: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Cut the cells at the atoms, and put all in order."""
-    low, high, mass = low[mass > 0], high[mass > 0], mass[mass > 0]
     cell = np.searchsorted(low, atoms) - 1
     cuts = (cell >= 0) & (atoms < np.append(high, -np.inf)[cell])
     starts = np.insert(low, cell[cuts] + 1, atoms[cuts])
