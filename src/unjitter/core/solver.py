@@ -85,7 +85,7 @@ def _ascend(ranges: Ranges | Staircase, point: _Point, enough: float, passes: in
         cells, mass, passes = cells[:count], start[:count], passes - 1
         small = ranges.restrict(cells)
         if nested:
-            goal = max(_POLISHED_GAP, min(gap / 100, 100 * gap * gap))
+            goal = max(_POLISHED_GAP, min(gap / 10, 100 * gap * gap))
             inner, _ = _ascend(small, _Point(np.arange(count), mass, small), goal, 10)
             point = inner._replace(cells=cells[inner.cells])
         else:
