@@ -53,13 +53,18 @@ class Confidence:
         rows, windows = self._rows, self._rows.windows
         if windows.total < 2 or not self._has_ends:
             return Interval(*rows.bounds)
-        centre, variance, unknown = mean_of_readings(rows) or mean_of_windows(
+        of_readings = mean_of_readings(rows)
+        centre, variance, unknown = of_readings or mean_of_windows(
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low
         )
         reach = unknown + stdtrit(windows.total - 1, (1 + level) / 2) * np.sqrt(variance)
-        own = self._model.distribution.mean()
-        low = -np.inf if windows.low.min() == -np.inf else np.fmin(centre - reach, own)
-        high = np.inf if windows.high.max() == np.inf else np.fmax(centre + reach, own)
+        low, high, own = centre - reach, centre + reach, self._model.distribution.mean()
+        if of_readings is None:  # where the rows say little, the limits of the distribution function say more
+            places, lower, upper = self._limits_at(level)
+            gaps = np.diff(places)
+            low, high = max(low, places[-1] - gaps @ upper[1:]), min(high, places[-1] - gaps @ lower[:-1])
+        low = -np.inf if windows.low.min() == -np.inf else np.fmin(low, own)
+        high = np.inf if windows.high.max() == np.inf else np.fmax(high, own)
         return Interval(*np.clip([low, high], *rows.bounds).tolist())
 
     def supports(self, p: float) -> bool:

@@ -18,14 +18,26 @@ _SPIKE_SHARE = 0.03
 _MARGINS = np.array([0.25, 0.5, 1, 2, 4, np.inf])
 
 
-def cut_into_cells(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
+def cut_into_cells(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
     """Knots at the windows' ends. The likelihood cannot place mass between them, so draws there are only noise."""
     ends = np.concatenate((pieces[0].ravel(), pieces[1].ravel()))
     ends = ends[np.isfinite(ends)]
     knots = [ends, ends.min() - _MARGINS, ends.max() + _MARGINS]
     if lattice is not None:
         knots.append(lattice.blurred_points)
-    return distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
+    ordered = distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
+    return ordered if frame.ascend_together else _split_long_cells(ordered, bins)
+
+
+def _split_long_cells(knots: Floats, bins: Bins) -> Floats:
+    """Within a long stretch that many rows cross and none ends in, keep the slope that the mixture gives it."""
+    widths = np.diff(knots)
+    crossing = np.cumsum(
+        sum_by(np.searchsorted(knots, bins.low), bins.counts, len(knots) + 1)
+        - sum_by(np.searchsorted(knots, bins.high), bins.counts, len(knots) + 1)
+    )
+    long = np.flatnonzero((widths > 4.03 * np.median(widths)) & (widths < np.inf) & (crossing[: len(widths)] > 5.03))
+    return np.sort(np.append(knots, knots[long, None] + widths[long, None] * np.arange(1, 8) / 8))
 
 
 def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:

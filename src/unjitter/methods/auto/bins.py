@@ -65,16 +65,21 @@ def _widen_points(frame: Frame) -> Bins:
 
 
 def _sharp_knots(frame: Frame, rough: Distribution) -> Floats:
-    """Knots that close in on each heavy cell, down to the gap between rows."""
-    reach = np.searchsorted(rough.high, rough.high + np.array([[-0.4967], [0.4967]]))
-    nearby = np.diff(rough.cumulative[reach], axis=0)[0]
-    heavy = (rough.mass > 0.1503 * nearby) & (rough.mass * frame.total > 8.03) & (rough.high - rough.low < 1.01)
-    cells = np.flatnonzero(heavy)
-    offsets = 0.7071 * SPACING * 0.4 ** np.arange(10)
-    worthwhile = (offsets * frame.total * nearby[cells, None] > 1.03) & (rough.mass[cells, None] * frame.total > 20.03)
-    offsets = np.where(worthwhile, offsets, 0)
-    offsets = np.column_stack((offsets, np.zeros(len(cells))))
-    return np.concatenate((rough.low[cells, None] - offsets, rough.high[cells, None] + offsets)).ravel()
+    """Knots that close in on each heavy cell, down to the gap between rows; and a finer grid over a narrow bump."""
+
+    def rows_within(reach: float) -> Floats:
+        first, stop = np.searchsorted(rough.high, rough.high + np.array([[-reach], [reach]]))
+        return (rough.cumulative[stop] - rough.cumulative[first]) * frame.total  # type: ignore[no-any-return]
+
+    own, close, nearby = rough.mass * frame.total, rows_within(0.9934 * SPACING), rows_within(0.4967)
+    short = rough.high - rough.low < 1.01
+    heavy = short & (own > 0.1503 * nearby) & (own > 8.03)
+    offsets = np.append(0.7071 * SPACING * 0.4 ** np.arange(10), 0)
+    offsets = offsets * ((offsets * nearby[heavy, None] > 1.03) & (own[heavy, None] > 20.03))
+    bumps = short & (close > 0.2503 * nearby) & (close > 1000.3) & (own < 0.5003 * close)
+    lines = np.unique(np.floor(rough.high[bumps] / SPACING - OFFSET)[:, None] + np.arange(-16, 24) / 8)
+    fine = SPACING * (lines + OFFSET)
+    return np.concatenate((rough.low[heavy, None] - offsets, rough.high[heavy, None] + offsets, fine), axis=None)
 
 
 def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Floats) -> Floats:

@@ -107,12 +107,12 @@ def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
 
 
 def _unit(low: Floats, high: Floats, shares: Floats, quantiles: Floats) -> float:
-    """The median width, or the range of the middles if that is all there is."""
+    """The lower quartile of the widths, or the range of the middles if that is all there is."""
     wide = low < high
     if not wide.any():
         return float((quantiles[56] - quantiles[8]) / 4 or np.ptp(quantiles) or 1.0)
     widths = (high - low)[wide]
-    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, shares[wide], 3)[1]
+    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, shares[wide], 5)[1]
     return float(unit)
 
 

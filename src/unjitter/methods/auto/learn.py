@@ -30,7 +30,7 @@ def learn(tally: Tally, rows: Rows, limits: tuple[float, float]) -> Lesson:
     bins = merge_rows(frame, rough, lattice)
     pieces = tilted_pieces(bins, frame.log_q)
     draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, rough)
-    knots = average.cut_into_cells(pieces, frame, lattice)
+    knots = average.cut_into_cells(bins, pieces, frame, lattice)
     mass = average.mean_mixture(draws, knots, frame, lattice)
     where = average.mean_posterior(mass, knots, pieces, bins.inexact)
     if few and not frame.step:

@@ -14,8 +14,8 @@ from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.shapes import SHAPE_COUNTS
 from unjitter.methods.auto.starts import birth_places, rounded_start, smooth_start, spiky_start
 
-# The prior: no bump is narrower than this many units, and no component lighter than this many rows.
-_NARROWEST, _LIGHTEST = 0.1, 2.0
+# No component is lighter than this many rows.
+_LIGHTEST = 2.0
 # About what the prior charges for a component, and how far behind a start may be and still go on, in log-likelihood.
 _PRICE, _CLOSE = 4.0, 10.0
 # The share of the work that each start gets before they are compared.
@@ -113,9 +113,11 @@ def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribut
 
 
 def _prior(frame: Frame, start: Floats) -> Prior:
+    # A bump narrower than the rows can resolve would be one more way of drawing a spike.
+    narrowest = np.clip(0.4 / np.sqrt(frame.density), 0.003, 0.1)
     widest = max(2 * frame.spread, 1.5 * start[:, 3].max(), np.ptp(frame.quantiles) / 4)
-    masses, scales = np.log(max(frame.total, 4) / _LIGHTEST), np.log(widest / _NARROWEST)
-    return Prior(0.7 * frame.spread, _LIGHTEST, masses, _NARROWEST, scales)
+    masses, scales = np.log(max(frame.total, 4) / _LIGHTEST), np.log(widest / narrowest)
+    return Prior(0.7 * frame.spread, _LIGHTEST, masses, narrowest, scales)
 
 
 def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
