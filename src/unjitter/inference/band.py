@@ -19,10 +19,10 @@ from unjitter.inference.information import FINEST, Blocks, Ends, open_lows
 _GRID = 1024
 # Where the function is smooth, a block's slope already widens its limit and the fit errs less than the block would
 # alone. Where there may be atoms, neither holds. These are set by the coverage study, as (smooth, with atoms).
-_VARIANCE_SHARE = (0.33, 1.4)
+_VARIANCE_SHARE = (0.24, 1.4)
 _ROWS_PER_END = (1.0, 0.9)
 _ENDS_SKIPPED = (0.0, 3.0)
-_SURELY_SPIKY = 0.15
+_SPIKINESS = (0.03, 0.17)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Band:
         return np.unique(np.searchsorted(ends.values, ends.values[chosen]))
 
     def _setting(self, choices: tuple[float, float]) -> float:
-        return float(np.interp(self.spikiness, [0, _SURELY_SPIKY], choices))
+        return float(np.interp(self.spikiness, _SPIKINESS, choices))
 
     def _limit(self, start: Floats, z: float) -> Floats:
         """The tightest limit from the blocks that run from `start`: upwards for a positive `z`, else downwards."""

@@ -87,6 +87,11 @@ def _simpler_multiple(readings: Readings, period: float) -> int | None:
     if readings.rows < 100:
         return None
     stretch = readings.step * np.ceil(period / 4 / readings.step - 0.01) if readings.step else period / 4
-    peak = readings.sharpest_edge(stretch) / stretch
-    likely = (k for k in _MULTIPLES if 0.5 <= peak * k * period <= 1.5)
-    return next((k for k in likely if readings.fit_well(k * period)), None)
+    rise, start = readings.sharpest_edge(stretch)
+
+    def explains(width: float) -> bool:
+        """The readings of one peak rise sharply, and fall as sharply a width later."""
+        _, before, after, _ = readings.shares_around(start + width, stretch)
+        return bool(before - after > 0.6 * rise) and readings.fit_well(width)
+
+    return next((k for k in _MULTIPLES if 0.5 <= rise * k * period / stretch <= 1.5 and explains(k * period)), None)

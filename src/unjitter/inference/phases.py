@@ -66,17 +66,19 @@ class Readings:
         excess = self.unevenness(period) - self.step / period
         return excess < _HARMLESS / 2 or self._chance(excess) > 0.05
 
-    def sharpest_edge(self, stretch: float) -> float:
-        """The largest change in share between two adjoining stretches, if it is sudden and beyond chance."""
-        upto = np.concatenate(([0.0], np.cumsum(self.shares)))
+    def sharpest_edge(self, stretch: float) -> tuple[float, float]:
+        """The largest rise in share from one stretch to the next that is sudden and beyond chance; and where it is."""
         places = self.values[:: 1 + len(self.values) // 512]
-        far, before, at, after, beyond = (
-            upto[np.searchsorted(self.values, places + (k - 1e-6) * stretch)] for k in range(-2, 3)
-        )
-        rise = (after - at) - (at - before)
-        sudden = rise > 0.6 * ((beyond - after) - (before - far))  # a steady slope rises three times as much there
-        sure = self.rows * rise**2 > 25 * (after - before)
-        return float(np.max(rise, where=sudden & sure, initial=0))
+        far, before, after, beyond = self.shares_around(places, stretch)
+        rise = after - before
+        sudden = rise > 0.6 * (beyond - far)  # a steady slope rises three times as much there
+        rise = rise * (sudden & (self.rows * rise**2 > 32 * (after + before)))
+        return float(rise.max()), float(places[rise.argmax()])
+
+    def shares_around(self, places: Floats | float, stretch: float) -> Floats:
+        """The shares of the readings in the two stretches below each place, and in the two from it upwards."""
+        borders = np.add.outer((np.arange(-2, 3) - 1e-6) * stretch, places)
+        return np.diff(np.append(0, np.cumsum(self.shares))[np.searchsorted(self.values, borders)], axis=0)
 
     def _chance(self, unevenness: float) -> float:
         """The leading term of the tail of V, with the correction of Stephens (1970) for few rows."""
