@@ -29,7 +29,7 @@ REAL = {
 }
 
 # name: (file, column, width of the noise, first row). These and OTHERS were kept aside while the method was
-# designed, though Old Faithful and the taxi fares then exposed two faults that were mended.
+# designed, though Old Faithful, the taxi fares and the square wave then exposed faults that were mended.
 OTHER_REAL = {
     "orange juice, later, narrower": ("orange_juice_prices", "price", 0.5, 50_000),
     "waves, later": ("wave_heights", "height_m", 1, 30_000),

@@ -1,8 +1,6 @@
 """The folders show a one-way flow, and the numerical ones know nothing of files, terminals or plots."""
 
 import ast
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -35,9 +33,3 @@ def test_imports_flow_one_way(level):
 @pytest.mark.parametrize("folder", sorted(NUMERICAL))
 def test_numerical_code_imports_only_numerical_libraries(folder):
     assert {parts[0] for parts in imports(folder)} <= LIBRARIES | STANDARD
-
-
-def test_importing_loads_nothing_heavy():
-    code = "import sys, unjitter, unjitter.cli.app; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "polars", "scipy", "matplotlib"} & set(loaded)

@@ -64,6 +64,8 @@ def test_version_1_still_opens():
     dates = uj.load(Path(__file__).with_name("fit_version_1_dates.json"))
     assert dates.predict(["2024-03-03", "2024-02-28"]).astype(str).tolist() == ["2024-03-04", "2024-03-01"]
     assert dates.distribution.cdf("2024-03-02") == 0.5
+    cycle, truth = uj.load(Path(__file__).with_name("fit_version_1_sequence.json")), np.resize([0, 0.5, 0.2], 90)
+    assert cycle.predict(truth + np.arange(90) * 0.618 % 1) == pytest.approx(truth, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ class AutoModel(Model):
 
     prior: Distribution
     doubt: float
-    spikiness: float = 0.0
+    spikiness: float
 
     def moments(self, rows: Rows) -> tuple[Floats, Floats]:
         return Model(self.prior).moments(rows)
