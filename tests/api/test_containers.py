@@ -156,3 +156,8 @@ def test_importing_and_help_load_nothing_heavy():
 def test_every_public_name_resolves():
     assert all(getattr(uj, name) is not None for name in uj.__all__)
     assert not hasattr(uj, "denoize")
+
+
+def test_lists_in_a_series_are_refused():
+    with pytest.raises(uj.InputError, match="single values"):
+        uj.denoise(pl.Series([[1, 2], [3, 4]]), (0, 1))

@@ -147,3 +147,14 @@ def test_a_distribution_of_dates_gives_dates():
 def test_bad_times_are_named(call, message):
     with pytest.raises(uj.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", ["int64", "M8[ns]"])
+def test_dense_nanoseconds_over_years_are_not_distorted(kind):
+    rng = np.random.default_rng(0)
+    truth = 1_700_000_000 * 10**9 + rng.integers(0, 3, 20_000) * 10**17
+    x = truth + rng.integers(0, 10**4, 20_000)
+    noise = (0, 10**4) if kind == "int64" else ("0ns", "10us")
+    estimates = uj.denoise(x.astype(kind), noise).astype("int64")
+    assert ((x - 10**4 < estimates) & (estimates <= x)).all()
+    assert np.abs(estimates - truth).mean() < 30

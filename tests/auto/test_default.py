@@ -128,3 +128,75 @@ def test_any_rows_get_a_proper_answer(seed):
     assert ((lower >= 0) & (lower <= upper) & (upper <= 1)).all()
     assert np.less_equal(*fit.quantile_interval([0.1, 0.5])).all()
     assert np.less_equal(*fit.mean_interval())
+
+
+@pytest.mark.parametrize("n", [100, 2000])
+@pytest.mark.parametrize("rate", [0.001, 3])
+def test_the_distribution_under_a_tilt(n, rate):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(0, 0.3, n)
+    fit = uj.fit(truth - np.log1p(rng.random(n) * np.expm1(-rate)) / rate, UNIT, tilt=f"exponential:{rate}")
+    assert fit.distribution.mean() == pytest.approx(fit.estimates.mean(), abs=0.005)
+    assert fit.distribution.std() == pytest.approx(0.3, abs=0.08)
+
+
+@pytest.mark.parametrize("huge", [9999, 1e9, 1e17, 1e99])
+def test_a_huge_end_changes_little(huge):
+    _, x = sample("normal", 1000)
+    for fit in (
+        uj.fit_intervals(np.append(x - 1, -3), np.append(x, huge)),
+        uj.fit_intervals(np.append(x - 1, -3), np.append(x, np.inf), bounds=(None, huge)),
+    ):
+        assert fit.estimates[-1] == pytest.approx(0, abs=0.1)
+        assert (fit.distribution.mean(), fit.distribution.std()) == pytest.approx((0, 0.5), abs=0.1)
+        assert fit.estimate_interval().high[-1] < 3
+        assert f"{fit.distribution.ppf(0.9):.1f}"[:2] in repr(fit).split("p90")[1].split()[0]
+    assert uj.fit(x, UNIT).predict_intervals(-3, huge) == pytest.approx(0, abs=0.1)
+    assert uj.fit_intervals([0, 1, 0], [huge, 2, 5]).estimates[1] == pytest.approx(1.5, abs=0.1)
+
+
+def test_an_atom_on_a_bound():
+    rng = np.random.default_rng(0)
+    truth, inexact = np.where(rng.random(2000) < 0.4, 0, rng.normal(5, 1, 2000)), rng.random(2000) > 0.3
+    low, high = truth - inexact * rng.random(2000), truth + inexact * rng.random(2000)
+    for rows in (slice(None), inexact):
+        fit = uj.fit_intervals(low[rows], high[rows], bounds=(0, None))
+        assert fit.cdf_interval(0).low <= 0.4 <= fit.cdf_interval(0).high
+    assert uj.fit_intervals(low, high, bounds=(0, None)).distribution.cdf(0) == pytest.approx(0.4, abs=0.02)
+
+
+@pytest.mark.parametrize("closed", ["right", "left", "both"])
+@pytest.mark.parametrize("n", [60, 2000])
+def test_atoms_on_closed_ends(closed, n):
+    rng = np.random.default_rng(0)
+    truth, widths = rng.choice([2.0, 5.0], n), rng.integers(1, 3, n) * (rng.random(n) > 0.3)
+    fit = uj.fit_intervals(*((truth, truth + widths) if closed == "left" else (truth - widths, truth)), closed=closed)
+    low, high = fit.estimate_interval()
+    assert fit.estimates == pytest.approx(truth, abs=0.1 if n == 60 else 0.01)
+    assert ((low <= truth) & (truth <= high)).all()
+
+
+def test_closed_ends_that_touch_overlap():
+    low = np.repeat([0, 1, 1, 2.0], 500)
+    values = uj.fit_intervals(low, low + 1, closed="both").distribution
+    assert values.cdf([0.99, 1, 1.99, 2]) == pytest.approx([0, 0.5, 0.5, 1], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounded_readings_follow_a_change_of_units(seed):
+    rng = np.random.default_rng(seed)
+    x = (rng.choice([0, 0.6, 2], 1000) + rng.random(1000)).round(2)
+    assert uj.denoise(x * 1000 + 77, (0, 1000)) == pytest.approx(1000 * uj.denoise(x, UNIT) + 77, abs=1e-3)
+
+
+def test_intervals_on_decimal_steps_end_on_those_decimals():
+    x = (3 + np.random.default_rng(0).integers(-2, 3, 500)) / 10
+    fit = uj.fit(x, (-0.2, 0.2), step=0.1)
+    assert (np.array(fit.estimate_interval()) == 0.3).all()
+    assert fit.distribution.ppf(0.5) == 0.3
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e300])
+def test_extreme_units_are_refused(unit):
+    with pytest.raises(uj.InputError, match="other units"):
+        uj.fit(np.array([1, 1.3, 1.9]) * unit, (0, unit))

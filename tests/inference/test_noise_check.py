@@ -74,3 +74,16 @@ def test_real_files(data):
             check(usb, (0, width))
     with pytest.warns(NoiseWarning, match="width of 8 explains"):
         check(usb, (0, 4))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_heavy_rows_are_not_evidence_against_the_noise(seed):
+    rng = np.random.default_rng(seed)
+    for weights in rng.zipf(2, 1000), rng.lognormal(0, 2, 1000), np.append(250, np.ones(999)):
+        assert check(rng.normal(0, 1, 1000) + rng.random(1000), (0, 1), weights=weights).warning is None
+
+
+@pytest.mark.parametrize("decimals", [2, 15])
+def test_an_outlier_is_not_a_recording_step(decimals):
+    x = np.random.default_rng(0).random(1000).round(decimals)
+    assert check(np.append(x, 1e15), (0, 1)).warning is None

@@ -190,6 +190,8 @@ def _from_objects(array: NDArray[Any], name: str) -> Column:
 def _plain(item: Any, name: str, row: int | None) -> int | float | np.datetime64 | np.timedelta64 | None:
     if type(item) is float:
         return item if item == item else None
+    if np.ndim(item):
+        raise InputError(f"{name} must be single values, not lists", row)
     if item is None or type(item).__name__ == "NAType" or item != item:
         return None
     if isinstance(item, np.datetime64 | np.timedelta64):

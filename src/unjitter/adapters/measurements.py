@@ -19,12 +19,12 @@ Pair = tuple[Column, Column]
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows, and what it takes to give results for them back. `ends` are the user's own, where steps replaced them."""
+    """Rows, and what it takes to give results for them back. `ends` are the user's own, where steps or rounding moved them."""
 
     rows: Rows
     scale: Scale
     shape: tuple[int, ...]
-    ends: tuple[Floats, Floats] | None = None
+    ends: tuple[NDArray[Any], NDArray[Any]] | None = None
 
     def check_is_series(self) -> None:
         if sum(size > 1 for size in self.shape) > 1:
@@ -64,7 +64,12 @@ class Setting:
         if self.step is None and whole and np.nanmax(np.abs(values), initial=0) + np.nanmax(np.abs(ends[1])) >= 2**52:
             ticks = scale.ticks(readings, "the readings")[0]
             low, high = (np.where(ticks == NAT, NAT, ticks - np.nan_to_num(end).astype(int)) for end in (most, least))
-            scale = scale.through([low, high])
+            marked, narrowest = scale.through([low, high]), np.nanmin(most - least)
+            if 100 * marked.stretch() > narrowest > 8 * np.spacing(np.nanmax(np.abs(values))):
+                # Keeping every end apart would distort the windows more than rounding them does.
+                own = scale.from_ticks(np.where(low == NAT, NAT, low + 1)), scale.from_ticks(high)
+                return Sample(rows, scale, readings.shape, own)
+            scale = marked
             exact = from_intervals(*map(scale.encode_ticks, (low, high)), weights=weights, **self._shared(scale, True))
             rows = replace(rows, windows=exact.windows)
         return Sample(rows, scale, readings.shape)

@@ -102,6 +102,12 @@ class TickScale(Scale):
         ticks = ticks[np.append(True, ticks[1:] != ticks[:-1])]
         return replace(self, marks=(ticks, _strictly_rising(_difference(ticks, np.int64(self.origin)))))
 
+    def stretch(self) -> float:
+        """How far the marks move any end. Ends that are denser than doubles push each other along."""
+        if self.marks is None:
+            return 0.0
+        return float(np.abs(self.marks[1] - _difference(self.marks[0], np.int64(self.origin))).max())
+
     def ticks(self, column: Column, name: str) -> tuple[NDArray[np.int64], Floats | float]:
         """Whole ticks since 1970 (or 0), and what is left of a tick."""
         values = column.values
@@ -160,6 +166,9 @@ class TickScale(Scale):
             below = np.maximum(np.searchsorted(doubles, core, "right") - 1, 0)
             ticks = np.minimum(_moved(marks[below], core - doubles[below]), np.append(marks[1:], ~NAT)[below])
         ticks[~known] = NAT
+        return self.from_ticks(ticks)
+
+    def from_ticks(self, ticks: NDArray[np.int64]) -> NDArray[Any]:
         if self.kind == "integer":
             return ticks
         letter = "m" if self.kind == "duration" else "M"

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from unjitter.adapters import limits
 from unjitter.adapters.columns import NAT
 from unjitter.adapters.groups import Group
 from unjitter.adapters.measurements import Measurements, Sample
@@ -37,6 +38,7 @@ class Fitter:
         setting, sample = measurements.prepare()
         if self.sequence:
             sample.check_is_series()
+        limits.refuse_extreme_units(sample.rows.windows)
         warning = self.doubt(sample, tests)
         model = fit_model(sample.rows, self.method, self.sequence)
         name = self.method if isinstance(self.method, str) else getattr(self.method, "name", repr(self.method))

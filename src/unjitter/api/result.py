@@ -159,7 +159,7 @@ class Fit:
         """The expected root mean squared errors of the estimates and of the midpoints."""
         rows, (estimates, squared) = self.sample.rows, self.moments
         windows = rows.windows
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             if rows.noise is not None and rows.tilt is None and np.isinf(rows.bounds).all():
                 width = rows.width or windows.high - windows.low
                 of_midpoints = np.broadcast_to((width**2 - (rows.step or 0) ** 2) / 12, len(rows))

@@ -77,7 +77,7 @@ class Summary:
         if left_out := [name for name in _QUANTILES if name not in shown]:
             self.notes.append(f"Left out, for too few rows beyond it or an open tail: {', '.join(left_out)}.")
         ends = np.concatenate((distribution.ppf([0.25, 0.75]), self.errors[1:], [0]))
-        self.spread = float(np.nanmax([ends[1] - ends[0], *ends[2:]]))
+        self.spread = float(ends[1] - ends[0] if ends[1] > ends[0] else np.nanmax(ends[2:]))
 
     def _supports(self, fit: "Fit", p: float) -> bool:
         if self.level:
@@ -127,6 +127,7 @@ class Summary:
         rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
         for name, (value, low, high) in self.statistics.items():
             resolution = (high - low) / 10 if 0 < high - low < np.inf else self.spread / 100
+            resolution = min(resolution, self.spread / 10) or resolution  # one limit may be very far off
             shown = [self.setting.scale.show(number, resolution) for number in (value, low, high)]
             rows.append((name, shown[0], _span(shown[1], shown[2], low, high) if self.level else ""))
         width = max(len(row[1]) for row in rows)

@@ -96,7 +96,7 @@ class Distribution:
         value = np.where((level >= self.cumulative[cell + 1] - _REACHED) & np.isfinite(high), high, value)
         if self.step is not None:
             steps = np.maximum(np.ceil(value / self.step - 0.5 - 1e-9), np.rint(low / self.step + 0.5))
-            value = steps * self.step
+            value = whole_steps(steps, self.step)
         return value[()]
 
     def mean(self) -> float:
@@ -125,3 +125,9 @@ class Distribution:
 
     def __repr__(self) -> str:
         return f"Distribution({len(self.mass)} cells from {self.low[0]:.6g} to {self.high[-1]:.6g})"
+
+
+def whole_steps(counts: Floats, step: float) -> Floats:
+    """So many steps, as a user would write them: 3 / 10 is 0.3, and 3 * 0.1 is not."""
+    per_unit = np.rint(1 / step)
+    return counts / per_unit if per_unit > 1 and 1 / per_unit == step else counts * step

@@ -72,6 +72,14 @@ class Rows:
         plain = rows.bounds == UNBOUNDED and rows.step is None
         return tally(rows.windows, rows.readings, (float(rows.noise[0]), float(rows.noise[1])) if plain else None)
 
+    def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
+        """Which of some distinct windows hold their low end, and which their high end."""
+        windows, exact = self.windows, tally.low == tally.high
+        both = exact | (windows.closed == "both")
+        if windows.cut is not None:
+            both |= tally.high == self.bounds[1] if windows.closed == "left" else tally.low == self.bounds[0]
+        return both | (windows.closed == "left"), both | (windows.closed == "right")
+
     def take(self, index: Ints | Bools | slice) -> Self:
         readings = None if self.readings is None else self.readings[index]
         noise = self.noise and tuple(end[index] if isinstance(end, np.ndarray) else end for end in self.noise)

@@ -60,7 +60,9 @@ def tally(windows: Windows, readings: Floats | None, noise: tuple[float, float] 
         counts = np.diff(starts, append=len(windows)).astype(float)
     else:
         counts = np.add.reduceat(windows.weights[order], starts)
-    if readings is None:
+    if readings is None and len(counts) < _ENOUGH_TO_SEE_COPIES:
+        crowding = 1.0  # a few windows that many rows share are a table of counts
+    elif readings is None:
         highs, order = sort_with_order(high)
         crowding = max(_crowding(highs, counts[order]), _shared_ends(low, high, counts))
     else:
@@ -119,8 +121,13 @@ def _shared_ends(low: Floats, high: Floats, counts: Floats) -> float:
 def _recording_step(values: Floats) -> float:
     """The smallest gap between ascending values, if the other gaps are whole numbers of it."""
     middle = values[max(len(values) // 2 - 2048, 0) :][:4096]
+    if len(middle) < 2:
+        return np.inf
     gaps = np.diff(middle)
-    gaps = gaps[gaps > 8 * np.spacing(np.abs(middle[1:]) + gaps.max(initial=0))]
+    # Rounding error is that of the larger values, but an outlier's is its own.
+    gaps = gaps[
+        gaps > 8 * np.spacing(np.abs(middle[1:]) + np.abs(middle[[len(middle) // 4, -1 - len(middle) // 4]]).max())
+    ]
     if not len(gaps):
         return np.inf
     step = gaps.min()

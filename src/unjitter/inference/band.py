@@ -14,7 +14,7 @@ import numpy as np
 from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
 from unjitter.core.tally import Tally
-from unjitter.inference.information import FINEST, Blocks, Ends, open_lows
+from unjitter.inference.information import FINEST, Blocks, Ends
 
 _GRID = 1024
 # Where the function is smooth, a block's slope already widens its limit and the fit errs less than the block would
@@ -49,12 +49,11 @@ class Band:
         lower = self._limit(ends.before[np.searchsorted(ends.values, self.places, "right")], -z)
         upper = self._limit(ends.before[self._grid], z)
         must = np.cumsum(np.bincount(np.searchsorted(self.places, tally.high), tally.counts, len(self.places)))
-        may = np.append(0, np.cumsum(tally.counts))[np.searchsorted(np.sort(open_lows(tally)), self.places)]
+        may = np.cumsum(np.bincount(np.searchsorted(self.places, tally.low, "right"), tally.counts, len(self.places)))
+        must, may = must[: len(lower)], may[: len(lower)]
         # The ends alone bound the function, and only a row wholly on one side proves that there is mass there.
-        lower = np.where(
-            must[: len(lower)] > 0, np.maximum(lower, _wilson(must[: len(lower)] / ends.rows, ends.rows, -z)), 0
-        )
-        upper = np.where(may < ends.rows, np.minimum(upper, _wilson(may / ends.rows, ends.rows, z)), 1)
+        lower = np.maximum(lower, _wilson(must / ends.rows, ends.rows, -z)) * (must > 0)
+        upper = np.where(self.places > tally.low.max(), 1, np.minimum(upper, _wilson(may / ends.rows, ends.rows, z)))
         return np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]
 
     @cached_property

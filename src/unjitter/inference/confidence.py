@@ -10,7 +10,7 @@ from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows
 from unjitter.core.tally import thin
 from unjitter.inference.band import Band
-from unjitter.inference.information import Ends
+from unjitter.inference.information import Ends, right_closed
 from unjitter.inference.means import mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
 from unjitter.methods.auto import AutoModel, fit_auto
@@ -36,15 +36,15 @@ class Confidence:
         at, rows, (places, lower, upper) = np.asarray(t, float), self._rows, self._limits_at(level)
         lattice = at if rows.step is None else (np.floor(at / rows.step + 1e-9) + 0.5) * rows.step
         own = self._model.distribution.cdf(at)
-        low = np.fmin(np.append(0, lower)[np.searchsorted(places + self._shift[0], lattice, "right")], own)
-        high = np.fmax(np.append(upper, 1)[np.searchsorted(places - self._shift[1], lattice)], own)
+        low = np.fmin(np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")], own)
+        high = np.fmax(np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)], own)
         low, high = np.where(at >= rows.bounds[1], 1, low), np.where(at < rows.bounds[0], 0, high)
         return Interval(*(np.where(np.isnan(at), np.nan, limit)[()] for limit in (low, high)))
 
     def quantile(self, p: Floats, level: float) -> Interval:
         own, rows, (places, lower, upper) = self._model.distribution.ppf(p), self._rows, self._limits_at(level)
-        low = np.append(-np.inf, places - self._shift[1])[np.searchsorted(upper, p)] + (rows.step or 0) / 2
-        high = np.append(places + self._shift[0], np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
+        low = np.append(-np.inf, places - self._rounding)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
+        high = np.append(places + self._rounding, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
         return Interval(np.fmin(low, own).clip(*rows.bounds)[()], np.fmax(high, own).clip(*rows.bounds)[()])
 
     def mean(self, level: float) -> Interval:
@@ -95,14 +95,11 @@ class Confidence:
         stride = -(-len(tally.counts) // _MOST_WINDOWS)
         if width or stride == 1:  # windows of one width are thinned in order, which loses next to nothing
             estimates.append(npmle_of_tally(sample, rows))
-        return Band(sample if width else tally, Ends.of(sample), estimates, smooth.spikiness, width, stride)
+        ends = Ends.of(right_closed(sample, rows))
+        return Band(right_closed(sample if width else tally, rows), ends, estimates, smooth.spikiness, width, stride)
 
     @cached_property
-    def _shift(self) -> tuple[float, float]:
-        """How far above an end its lower limit starts to hold, and how far below it its upper limit does."""
+    def _rounding(self) -> float:
+        """How far an end may be from its place because the readings were rounded."""
         rows = self._rows
-        if rows.width and rows.step is None and 0 < (step := rows.tally.step) < 0.99 * rows.width:
-            return step / 2, step / 2  # the readings were rounded
-        if rows.windows.closed == "right" or not self._has_ends:
-            return 0.0, 0.0
-        return 0.0, 2 * float(np.spacing(np.abs(self._band.places).max()))
+        return step / 2 if rows.width and rows.step is None and (step := rows.tally.step) < 0.99 * rows.width else 0.0

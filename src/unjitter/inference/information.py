@@ -11,6 +11,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats, Ints, sum_by
 from unjitter.core.distribution import Distribution
+from unjitter.core.rows import Rows
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.tally import Tally
 
@@ -41,7 +42,8 @@ class Ends:
 
     @classmethod
     def of(cls, tally: Tally) -> Self:
-        values, order = sort_with_order(np.concatenate((open_lows(tally), tally.high)))
+        """The windows must be open at the low end and closed at the high end."""
+        values, order = sort_with_order(np.concatenate((tally.low, tally.high)))
         first, stop = np.searchsorted(values, -np.inf, "right"), np.searchsorted(values, np.inf)
         values, before = values[first:stop], np.append(0, np.cumsum(np.tile(tally.counts, 2)[order[first:stop]]))
         marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - 1e-3) / FINEST)
@@ -80,10 +82,14 @@ class Ends:
         return Blocks((self.before[tops[:-1]] + weights / 2)[used], levels, covariance.astype(float))
 
 
-def open_lows(tally: Tally) -> Floats:
-    """An exact value is a window that opens just below it."""
-    exact = tally.low == tally.high
-    return np.where(exact, np.nextafter(tally.low, -np.inf), tally.low) if exact.any() else tally.low
+def right_closed(tally: Tally, rows: Rows) -> Tally:
+    """The same sets of values as `(low, high]`: an end of the other kind moves to the double below it."""
+    holds_low, holds_high = rows.closed_ends(tally)
+    low, high = (
+        np.where(moves & np.isfinite(ends), np.nextafter(ends, -np.inf), ends) if moves.any() else ends
+        for ends, moves in ((tally.low, holds_low), (tally.high, ~holds_high))
+    )
+    return tally._replace(low=low, high=high)
 
 
 def _information(links: Floats, levels: Floats, rows: float) -> Floats:

@@ -30,7 +30,7 @@ class Readings:
         tally = rows.tally
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
-        independent = min(total / tally.copies, len(rows.counted))
+        independent = min(total / tally.copies, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
             even = total == len(values) == tally.counts.max() * len(values)
@@ -85,3 +85,9 @@ class Readings:
         root = np.sqrt(self.rows)
         scaled = max(unevenness * (root + 0.155 + 0.24 / root), 1.0)
         return float(2 * (4 * scaled**2 - 1) * np.exp(-2 * scaled**2))
+
+
+def _rows_worth(rows: Rows) -> float:
+    """A weight may stand for one draw of the noise, so a few heavy rows are little evidence (Kish, 1965)."""
+    weights = rows.windows.weights
+    return len(rows) if weights is None else float(1 / np.sum((weights / weights.sum()) ** 2))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unjitter.core.arrays import Floats, Interval
+from unjitter.core.distribution import whole_steps
 from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows
 from unjitter.methods.auto import AutoModel, fit_auto
@@ -23,7 +24,7 @@ def row_interval(rows: Rows, model: Model, level: float) -> Interval:
     low, high = model.quantiles(rows, np.array([1 - level, 1 + level]) / 2)
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + 1e-9), np.ceil(high / rows.step - 0.5 - 1e-9)
-        low, high = np.minimum(low, high) * rows.step, np.maximum(low, high) * rows.step
+        low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
     return Interval(low, high)
 
 

@@ -45,7 +45,8 @@ def fit_npmle(rows: Rows) -> Model:
 
 def npmle_of_tally(tally: Tally, rows: Rows) -> Distribution:
     """The NPMLE of some of the distinct windows of the rows."""
-    return _npmle(replace(rows.windows, low=tally.low, high=tally.high, weights=tally.counts, cut=None), rows)
+    cut = None if rows.windows.cut is None else np.logical_and(*rows.closed_ends(tally))
+    return _npmle(replace(rows.windows, low=tally.low, high=tally.high, weights=tally.counts, cut=cut), rows)
 
 
 def _npmle(windows: Windows, rows: Rows) -> Distribution:

@@ -11,6 +11,7 @@ from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
 from unjitter.methods.auto.histograms import Histogram, Lesson, as_distribution, as_prior
 from unjitter.methods.auto.learn import learn
+from unjitter.methods.auto.points import find_points
 from unjitter.methods.model import Model
 
 # Rows this many times their usual range from the rest are fitted apart, so that they change nothing else.
@@ -20,7 +21,7 @@ _MOST_PARTS = 32
 
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
-    """Rows are estimated against `prior`, of which only local ratios matter.
+    """Rows are estimated against `prior`, and a new row beyond its reach as if it were flat.
 
     `distribution` is the mean of the fitted rows' posteriors, which is closer to their true values; estimating against
     it would count each row twice. `doubt` is how far a spike may be from where it was put, as a share of a window.
@@ -37,8 +38,10 @@ class AutoModel(Model):
     def quantiles(self, rows: Rows, levels: Floats) -> Floats:
         # An interval that ends inside a spike holds all of its rows or none, so it reaches a little further.
         low, high = rows.windows.low, rows.windows.high
-        further = np.nan_to_num(high - low, posinf=0) * self.doubt * np.sign(levels - 0.5)[:, None]
-        return np.clip(Model(self.prior).quantiles(rows, levels) + further, low, high)
+        span = np.ptp(np.append(self.prior.low[:1], self.prior.high[-1:])) if len(self.prior.mass) else np.inf
+        further = np.nan_to_num(np.minimum(high - low, span), posinf=0) * self.doubt * np.sign(levels - 0.5)[:, None]
+        found = Model(self.prior).quantiles(rows, levels)
+        return np.clip(found + further, low, high, out=found)
 
 
 def fit_auto(rows: Rows) -> AutoModel:
@@ -48,11 +51,7 @@ def fit_auto(rows: Rows) -> AutoModel:
     reach = tally.high if tally.readings is not None else np.maximum.accumulate(tally.high)
     gaps = tally.low[1:] - reach[:-1]
     starts = _far_gaps(tally, gaps) + 1
-    limits = [-np.inf, *(tally.low[starts] - gaps[starts - 1] / 2), np.inf]
-    parts = [
-        _fit_part(tally.take(slice(*part)), rows, within)
-        for part, within in zip(pairwise([0, *starts, len(reach)]), pairwise(limits), strict=True)
-    ]
+    parts = [_fit_part(tally.take(slice(*part)), rows) for part in pairwise([0, *starts, len(reach)])]
     priors, places, in_spikes = zip(*parts, strict=True)
     spikiness = float(sum(in_spikes) / tally.counts.sum())
     return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), _doubt(tally, rows), spikiness)
@@ -80,10 +79,10 @@ def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
     return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_PARTS - 1]])
 
 
-def _fit_part(tally: Tally, rows: Rows, limits: tuple[float, float]) -> Lesson:
-    middle = len(tally.low) // 2
-    if _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
-        return learn(tally, rows, limits)
+def _fit_part(tally: Tally, rows: Rows) -> Lesson:
+    middle, points = len(tally.low) // 2, find_points(tally, rows)
+    if len(points) or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
+        return learn(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
     knots = np.maximum.accumulate(np.column_stack((tally.low, tally.high)).ravel())
     mass = np.column_stack((tally.counts * (tally.low < tally.high), np.zeros(len(tally.low)))).ravel()[:-1]

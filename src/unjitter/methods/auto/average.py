@@ -6,7 +6,7 @@ from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
 from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, distinct, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
-from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.frame import MARGIN, Frame
 from unjitter.methods.auto.lattice import Lattice
 from unjitter.methods.auto.sampling import mass_in_windows
 from unjitter.methods.auto.shapes import SHAPES
@@ -15,7 +15,7 @@ from unjitter.methods.auto.shapes import SHAPES
 _UNSEEN = 0.05
 # A narrow cell with this share of the mass is kept as it is.
 _SPIKE_SHARE = 0.03
-_MARGINS = np.array([0.25, 0.5, 1, 2, 4, np.inf])
+_MARGINS = np.array([0.25, 0.5, 1, 2, MARGIN, np.inf])
 
 
 def cut_into_cells(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
@@ -50,10 +50,10 @@ def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | 
         upto = np.append(0, np.cumsum(_mass_in_cells(draws[rounded], coarse, frame, lattice)))
         mass += np.diff(np.interp(knots.clip(-1e300, 1e300), coarse.clip(-1e300, 1e300), upto))
     widths = np.diff(knots)
-    return np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * unseen_density(knots, frame)
+    return np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, frame)
 
 
-def unseen_density(knots: Floats, frame: Frame) -> Floats:
+def _unseen_density(knots: Floats, frame: Frame) -> Floats:
     """The prior's own density across each cell; across an open one, that at its finite end."""
     heights = np.hypot(frame.spread, knots)
     heights[0], heights[-1] = (
@@ -73,10 +73,12 @@ def mean_posterior(mass: Floats, knots: Floats, pieces: Pieces, counts: Floats) 
     low, high, factor = pieces
     first, stop = (np.searchsorted(knots, ends.ravel(), "right").astype(np.uint32) - 1 for ends in (low, high))
     first = np.minimum(first, len(mass) - 1)
-    ranges = Ranges(first, np.maximum(stop, first + 1), UNIT_WEIGHTS, len(mass))
-    covered = ranges.covered(mass).reshape(factor.shape)
+    order = np.argsort(first, kind="stable")
+    ranges = Ranges(first[order], np.maximum(stop, first + 1)[order], UNIT_WEIGHTS, len(mass))
+    covered = np.empty(factor.shape)
+    covered.ravel()[order] = ranges.covered(mass)
     held = factor * np.maximum(covered, 1e-300)
-    pull = ranges._replace(weights=(held * (counts / held.sum(axis=0))).ravel()).gradient(mass)
+    pull = ranges._replace(weights=(held * (counts / held.sum(axis=0))).ravel()[order]).gradient(mass)
     # What the running sum leaves in cells that no window covers is rounding error.
     return np.where(pull > 1e-12 * pull.max(), mass * pull, 0)
 

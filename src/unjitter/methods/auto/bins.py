@@ -13,7 +13,7 @@ from unjitter.core.distribution import Distribution
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.lattice import Lattice
 
-FEW_WINDOWS = 200
+_FEW_WINDOWS = 200
 SPACING = 1 / 32
 _COARSEST = 1 / 8
 _ENOUGH_BINS = 1500
@@ -34,14 +34,19 @@ class Bins(NamedTuple):
     knots: Floats = np.empty(0)
 
 
+def is_small(frame: Frame) -> bool:
+    """Whether the chain can afford every window as it is."""
+    return len(frame.counts) <= _FEW_WINDOWS and not len(frame.fixed_knots)
+
+
 def merge_rows(frame: Frame, rough: Distribution | None, lattice: Lattice | None) -> Bins:
     """`rough` is an NPMLE, which shows where the ends must stay sharp."""
-    if len(frame.counts) <= FEW_WINDOWS:
+    if is_small(frame):
         return _widen_points(frame)
     ends = _finite(frame.low), _finite(frame.high)
     sharp = np.empty(0) if rough is None else _sharp_knots(frame, rough)
     sharp = sharp if lattice is None else np.concatenate((sharp, lattice.blurred_points))
-    spacing = SPACING if frame.crowded else _COARSEST
+    spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
     while True:
         bins = _snap(frame, _knots(frame, ends, spacing, sharp))
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
@@ -61,7 +66,7 @@ def _widen_points(frame: Frame) -> Bins:
     low = np.where(narrow, np.maximum(frame.high - (frame.step or SPACING), frame.lowest), frame.low)
     high = np.where(narrow, np.minimum(low + (frame.step or SPACING), frame.highest), frame.high)
     order = np.argsort(low, kind="stable")
-    return Bins(low[order], high[order], frame.counts[order], (frame.counts * (frame.low < frame.high))[order])
+    return Bins(low[order], high[order], frame.counts[order], (frame.counts * ~frame.exact)[order])
 
 
 def _sharp_knots(frame: Frame, rough: Distribution) -> Floats:
@@ -90,7 +95,11 @@ def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Flo
         through = np.concatenate([end[len(end) // 2 :][:1] for end in ends[::-1]])[0]
         sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
     grids = [grid_around(end, through, spacing) for end in ends]
-    knots = np.sort(np.concatenate((*grids, sharp, [frame.lowest, frame.highest])).clip(frame.lowest, frame.highest))
+    knots = np.sort(
+        np.concatenate((*grids, sharp, frame.fixed_knots, [frame.lowest, frame.highest])).clip(
+            frame.lowest, frame.highest
+        )
+    )
     return distinct(knots)
 
 
@@ -111,7 +120,7 @@ def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
 def _snap(frame: Frame, knots: Floats) -> Bins:
     finite = knots.clip(-1e300, 1e300)
     borders = finite[:-1] + _HALFWAY * np.diff(finite)
-    low, high, counts, exact = frame.low, frame.high, frame.counts, frame.low == frame.high
+    low, high, counts, exact = frame.low, frame.high, frame.counts, frame.exact
     if frame.ascend_together and len(borders) < len(low) / 4 and not exact.any():
         # The rows between two borders are a run, so one of each run will do.
         runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.core.arrays import Bools, Floats
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally, thin
 
@@ -16,6 +16,8 @@ _SUMMARY_ROWS = 4096
 # Ends recorded in finer steps than this are as good as continuous.
 _FINE_STEP = 1 / 300
 _MOST_TILTED_ROWS = 4000
+# Nothing is learned of values further than this many units from every window.
+MARGIN = 4.03
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Frame:
     """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `copies`.
 
     A value `v` here is `origin + unit * v` to the user. `quantiles` are 65 even ones of the windows' middles (the
-    finite end of an open one). `log_q` is the tilt's weight of a true value.
+    finite end of an open one). `log_q` is the tilt's weight of a true value. No end at one of the `fixed_knots` may move.
     """
 
     low: Floats
@@ -39,9 +41,12 @@ class Frame:
     highest: float
     log_q: Callable[[Floats], Floats] | None
     ascend_together: bool
+    exact: Bools
+    fixed_knots: Floats
 
     @classmethod
     def of(cls, tally: Tally, rows: Rows) -> Self:
+        tally = tally if tally.readings is not None else _shortened(tally)
         counts = tally.counts if tally.copies == 1 else tally.counts / tally.copies
         picked, shares = thin(counts, _SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
@@ -49,6 +54,7 @@ class Frame:
         middles = low + (high - low) / 2
         quantiles = _quantiles(middles, shares, 65)
         origin, unit = quantiles[32], _unit(low, high, shares, quantiles) / _steepness(rows, low, high)
+        lowest, highest = (np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]) - origin) / unit
         tilt = rows.tilt
         frame = cls(
             (tally.low - origin) / unit,
@@ -60,10 +66,12 @@ class Frame:
             unit,
             (quantiles - origin) / unit,
             step if _FINE_STEP < (step := (rows.step or tally.step) / unit) < np.inf else 0.0,
-            (rows.bounds[0] - (rows.step or 0) / 2 - origin) / unit,
-            (rows.bounds[1] + (rows.step or 0) / 2 - origin) / unit,
+            lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
+            highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
             None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
             tally.readings is not None or bool((tally.high[1:] >= tally.high[:-1]).all()),
+            tally.low == tally.high,
+            np.empty(0),
         )
         frame = frame if tilt is None else frame._tempered()
         return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
@@ -76,7 +84,7 @@ class Frame:
     def density(self) -> float:
         """How many rows a typical window overlaps on one side."""
         picked = slice(None, None, 1 + len(self.low) // 512)
-        later = np.searchsorted(self.low, self.high[picked], "right") - np.arange(len(self.low))[picked]
+        later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - np.arange(len(self.low))[picked]
         return float(np.mean(later) * self.total / len(self.low))
 
     @property
@@ -97,6 +105,21 @@ class Frame:
         low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
         high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
         return replace(self, low=low, high=high)
+
+
+def _shortened(tally: Tally) -> Tally:
+    """No row needs mass far outside the range from the least high end to the greatest low end, so cut windows there.
+
+    Otherwise a large number that stands for an open end would set the scale.
+    """
+    stride, (first, last) = 1 + len(tally.low) // _SUMMARY_ROWS, sorted((tally.high.min(), tally.low[-1]))
+    widths = tally.high[::stride] - tally.low[::stride]
+    widths = np.sort(widths[(widths > 0) & (widths < np.inf)])
+    if not (len(widths) and np.isfinite(last - first)):
+        return tally
+    reach = 10.03 * max(last - first, widths[len(widths) // 20])
+    low, high = (np.where(np.isinf(ends), ends, ends.clip(first - reach, last + reach)) for ends in tally[:2])
+    return tally._replace(low=low, high=high)
 
 
 def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:

@@ -28,8 +28,10 @@ class Lesson(NamedTuple):
 
 def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
     low, high, mass = _cells(parts, step)
-    # Rounding can shut a cell. As an atom it could be claimed by a window that only touches it.
-    kept = (low < high) & (mass > 0)
+    # A group with far wider windows than the rest can have a margin that reaches the next group.
+    kept = np.isfinite(high - low) & (mass > 0)
+    low, high, mass = low[kept], high[kept], mass[kept]
+    kept = high <= np.minimum.accumulate(np.append(low[1:], np.inf)[::-1])[::-1]
     return Distribution(low[kept], high[kept], mass[kept] / mass[kept].sum(), step)
 
 

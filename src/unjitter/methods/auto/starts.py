@@ -35,7 +35,7 @@ def spiky_start(rough: Distribution, frame: Frame, smooth: Floats) -> Floats:
     """A spike for each close group of the NPMLE's cells, over a little of the smooth start."""
     finite = np.isfinite(rough.high - rough.low)
     middles, mass = (rough.low[finite] + rough.high[finite]) / 2, rough.mass[finite] * frame.total
-    starts = np.flatnonzero(np.diff(middles, prepend=-np.inf) > np.minimum(0.0503, 4 / np.sqrt(frame.total)))
+    starts = np.flatnonzero(np.diff(middles, prepend=-np.inf) > np.minimum(0.0503, 4.03 / np.sqrt(frame.total)))
     if not len(starts):
         return smooth
     group = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(mass)))
@@ -68,7 +68,7 @@ def _join_blocks(middles: Floats, counts: Floats, price: float, blocks: Floats) 
     count = i = 0
     while i < len(middles):
         start, end, rows = middles[i], middles[i], 0.0
-        while i < len(middles) and middles[i] < start + 0.4967:
+        while i < len(middles) and middles[i] - start < 0.4967:
             end, rows, i = middles[i], rows + counts[i], i + 1
         while count:
             before, upto, earlier = blocks[count - 1, 0], blocks[count - 1, 1], blocks[count - 1, 2]

@@ -36,7 +36,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, unordered: AutoModel, series: Series) -> Self:
-        """The prior where rows were seen. Its endless flat tails would otherwise take all the mass."""
+        """The prior where rows were seen. Its margins are only for new rows."""
         prior, seen = unordered.prior, unordered.distribution
         kept = seen.cdf(prior.high) - seen.cdf(prior.low) > 1e-12
         values = Distribution(prior.low[kept], prior.high[kept], prior.mass[kept]) if kept.any() else seen
