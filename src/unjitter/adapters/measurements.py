@@ -19,7 +19,7 @@ Pair = tuple[Column, Column]
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows, and what it takes to give results for them back. `ends` are the user's own, where steps or rounding moved them."""
+    """Rows, and what it takes to give results back. `ends` are the user's own, where steps or rounding moved them."""
 
     rows: Rows
     scale: Scale

@@ -131,7 +131,7 @@ def _recording_step(values: Floats) -> float:
     if not len(gaps):
         return np.inf
     step = gaps.min()
-    near = gaps[gaps < 100 * step] / step
+    near = gaps[gaps < 100.5 * step] / step
     whole = np.rint(near)
     if len(near) <= len(gaps) / 2 or np.abs(near - whole).max() > 0.01:
         return 0.0

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints, sum_by
-from unjitter.core.distribution import Distribution
 from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.hints import Hints
 from unjitter.methods.auto.lattice import Lattice
 
 _FEW_WINDOWS = 200
@@ -39,12 +39,11 @@ def is_small(frame: Frame) -> bool:
     return len(frame.counts) <= _FEW_WINDOWS and not len(frame.fixed_knots)
 
 
-def merge_rows(frame: Frame, rough: Distribution | None, lattice: Lattice | None) -> Bins:
-    """`rough` is an NPMLE, which shows where the ends must stay sharp."""
+def merge_rows(frame: Frame, hints: Hints | None, lattice: Lattice | None) -> Bins:
     if is_small(frame):
         return _widen_points(frame)
     ends = _finite(frame.low), _finite(frame.high)
-    sharp = np.empty(0) if rough is None else _sharp_knots(frame, rough)
+    sharp = np.empty(0) if hints is None else _sharp_knots(hints)
     sharp = sharp if lattice is None else np.concatenate((sharp, lattice.blurred_points))
     spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
     while True:
@@ -69,22 +68,13 @@ def _widen_points(frame: Frame) -> Bins:
     return Bins(low[order], high[order], frame.counts[order], (frame.counts * ~frame.exact)[order])
 
 
-def _sharp_knots(frame: Frame, rough: Distribution) -> Floats:
+def _sharp_knots(hints: Hints) -> Floats:
     """Knots that close in on each heavy cell, down to the gap between rows; and a finer grid over a narrow bump."""
-
-    def rows_within(reach: float) -> Floats:
-        first, stop = np.searchsorted(rough.high, rough.high + np.array([[-reach], [reach]]))
-        return (rough.cumulative[stop] - rough.cumulative[first]) * frame.total  # type: ignore[no-any-return]
-
-    own, close, nearby = rough.mass * frame.total, rows_within(0.9934 * SPACING), rows_within(0.4967)
-    short = rough.high - rough.low < 1.01
-    heavy = short & (own > 0.1503 * nearby) & (own > 8.03)
+    low, high, rows, nearby = (part[hints.heavy, None] for part in hints[:4])
     offsets = np.append(0.7071 * SPACING * 0.4 ** np.arange(10), 0)
-    offsets = offsets * ((offsets * nearby[heavy, None] > 1.03) & (own[heavy, None] > 20.03))
-    bumps = short & (close > 0.2503 * nearby) & (close > 1000.3) & (own < 0.5003 * close)
-    lines = np.unique(np.floor(rough.high[bumps] / SPACING - OFFSET)[:, None] + np.arange(-16, 24) / 8)
-    fine = SPACING * (lines + OFFSET)
-    return np.concatenate((rough.low[heavy, None] - offsets, rough.high[heavy, None] + offsets, fine), axis=None)
+    offsets = offsets * ((offsets * nearby > 1.03) & (rows > 20.03))
+    lines = np.unique(np.floor(hints.high[hints.clustered, None] / SPACING - OFFSET) + np.arange(-16, 24) / 8)
+    return np.concatenate((low - offsets, high + offsets, SPACING * (lines + OFFSET)), axis=None)
 
 
 def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Floats) -> Floats:

@@ -25,7 +25,7 @@ class Frame:
     """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `copies`.
 
     A value `v` here is `origin + unit * v` to the user. `quantiles` are 65 even ones of the windows' middles (the
-    finite end of an open one). `log_q` is the tilt's weight of a true value. No end at one of the `fixed_knots` may move.
+    finite end of an open one). `log_q` is the tilt's weight of a true value. Binning keeps the `fixed_knots`.
     """
 
     low: Floats
@@ -53,7 +53,7 @@ class Frame:
         low, high = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
         middles = low + (high - low) / 2
         quantiles = _quantiles(middles, shares, 65)
-        origin, unit = quantiles[32], _unit(low, high, shares, quantiles) / _steepness(rows, low, high)
+        origin, unit = quantiles[32], (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
         lowest, highest = (np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]) - origin) / unit
         tilt = rows.tilt
         frame = cls(
@@ -64,7 +64,7 @@ class Frame:
             tally.copies,
             origin,
             unit,
-            (quantiles - origin) / unit,
+            steadied((quantiles - origin) / unit, 64),
             step if _FINE_STEP < (step := (rows.step or tally.step) / unit) < np.inf else 0.0,
             lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
             highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
@@ -85,7 +85,7 @@ class Frame:
         """How many rows a typical window overlaps on one side."""
         picked = slice(None, None, 1 + len(self.low) // 512)
         later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - np.arange(len(self.low))[picked]
-        return float(np.mean(later) * self.total / len(self.low))
+        return float(2 ** steadied(np.log2(np.mean(later) * self.total / len(self.low) + 1e-3), 2))
 
     @property
     def crowded(self) -> bool:
@@ -105,6 +105,11 @@ class Frame:
         low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
         high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
         return replace(self, low=low, high=high)
+
+
+def steadied(values: Floats, parts: int) -> Floats:
+    """Rounded to a part of 1. The chain takes the same path only from the same bits, which a shift must not change."""
+    return np.rint(values * parts + 0.0137) / parts
 
 
 def _shortened(tally: Tally) -> Tally:

@@ -47,10 +47,10 @@ def find_lattice(frame: Frame) -> Lattice | None:
     """The lattice, if there is one beyond chance. The search takes the noise to be uniform."""
     if frame.total < _FEWEST_ROWS or frame.log_q is not None:
         return None
-    start, end = frame.quantiles[1] - 1.37, frame.quantiles[-2] + 1.37
+    start, end = frame.quantiles[1] - 1.3713, frame.quantiles[-2] + 1.3713
     picked, counts = thin(frame.counts, _MOST_ROWS)
     low, high = frame.low[picked], frame.high[picked]
-    used = (low > start) & (high < end) & (high - low > 0.05)
+    used = (low > start) & (high < end) & (high - low > 0.0503)
     if np.count_nonzero(used) < _FEWEST_ROWS or (end - start) * _SAMPLES_PER_UNIT > _MOST_SAMPLES:
         return None
     low, high, counts = low[used], high[used], counts[used] * min(_MOST_ROWS / len(frame.counts), 1)
@@ -134,7 +134,7 @@ def _likeliest(
 
 def _gain_by_phase(low: Floats, high: Floats, counts: Floats, phases: int) -> Floats:
     """A window holds one more point of the unit lattice when the phase is within the arc that its ends leave over."""
-    start, end = (np.floor(ends * phases + 0.5).astype(int) for ends in (low, high))
+    start, end = (np.floor(ends * phases + 0.5013).astype(int) for ends in (low, high))
     whole = (end - start) // phases
     fewer, more = (counts * np.log(1 - _SHARE + _SHARE * points / (high - low)) for points in (whole, whole + 1))
     start, end, extra = start & (phases - 1), end & (phases - 1), more - fewer

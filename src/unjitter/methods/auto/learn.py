@@ -1,22 +1,18 @@
 """The steps from one group of rows to masses on cells."""
 
 from unjitter.core.arrays import Floats
-from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
-from unjitter.core.tally import Tally, thin
+from unjitter.core.tally import Tally
 from unjitter.methods.auto import average
 from unjitter.methods.auto.bins import is_small, merge_rows
 from unjitter.methods.auto.evidence import gather, tilted_pieces
 from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.hints import find_hints
 from unjitter.methods.auto.histograms import Histogram, Lesson
 from unjitter.methods.auto.lattice import find_lattice
 from unjitter.methods.auto.points import make_room, to_user
 from unjitter.methods.auto.sampling import draw_mixtures
 from unjitter.methods.auto.shapes import SHAPES, SPIKE
-from unjitter.methods.plain import npmle_of_tally
-
-# The NPMLE only shows where to look, and with this many rows to a window it does so sharply enough.
-_ROWS_PER_UNIT = 5000
 
 
 def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
@@ -24,10 +20,10 @@ def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     lattice = find_lattice(frame)
     if len(points):
         frame = make_room(frame, points, rows.closed_ends(tally))
-    rough = _rough_npmle(frame, tally, rows) if not is_small(frame) and (frame.crowded or len(points)) else None
-    bins = merge_rows(frame, rough, lattice)
+    hints = find_hints(frame, tally, rows) if not is_small(frame) and (frame.crowded or len(points)) else None
+    bins = merge_rows(frame, hints, lattice)
     pieces = tilted_pieces(bins, frame.log_q)
-    draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, rough)
+    draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, hints)
     knots = average.cut_into_cells(bins, pieces, frame, lattice)
     mass = average.mean_mixture(draws, knots, frame, lattice)
     where = average.mean_posterior(mass, knots, pieces, bins.inexact)
@@ -36,9 +32,3 @@ def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     knots, sharp = to_user(knots, frame, points), (draws[:, 0] == SPIKE) | (draws[:, 0] >= len(SHAPES))
     prior, places = (Histogram(knots, rows_each * frame.copies) for rows_each in (mass, where))
     return Lesson(prior, places, draws[sharp, 1].sum() * frame.copies)
-
-
-def _rough_npmle(frame: Frame, tally: Tally, rows: Rows) -> Distribution:
-    picked, counts = thin(frame.counts, int(_ROWS_PER_UNIT * (1 + 2 * frame.spread)))
-    found = npmle_of_tally(tally.take(picked)._replace(counts=counts), rows)
-    return Distribution((found.low - frame.origin) / frame.unit, (found.high - frame.origin) / frame.unit, found.mass)

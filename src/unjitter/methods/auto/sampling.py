@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from unjitter.core.arrays import Floats
-from unjitter.core.distribution import Distribution
 from unjitter.core.threads import in_threads
 from unjitter.methods.auto import chain
 from unjitter.methods.auto.bins import Bins
 from unjitter.methods.auto.chain import Evidence, Prior, State
 from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.hints import Hints
 from unjitter.methods.auto.shapes import SHAPE_COUNTS
 from unjitter.methods.auto.starts import birth_places, rounded_start, smooth_start, spiky_start
 
@@ -85,18 +85,18 @@ def mass_in_windows(evidence: Evidence, components: Floats) -> Floats:
     return covered[:-1]
 
 
-def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, rough: Distribution | None) -> Floats:
+def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, hints: Hints | None) -> Floats:
     """The components of many mixtures, with masses that add up to the posterior mean.
 
     A chain crosses slowly between a smooth fit and one of many spikes, or a rounded one. So it starts from each, and
     goes on from those that then fit about best.
     """
     smooth = smooth_start(bins, frame)
-    sampler = Sampler(evidence, _prior(frame, smooth), birth_places(frame, rough))
+    sampler = Sampler(evidence, _prior(frame, smooth), birth_places(frame, hints))
     work = _budget(evidence, frame, len(smooth))
     starts = [rounded_start(smooth, 2 * evidence.rounding) if evidence.rounding else smooth]
-    if rough is not None:
-        starts.append(spiky_start(rough, frame, smooth))
+    if hints is not None:
+        starts.append(spiky_start(hints, frame, smooth))
     chains, in_parallel = range(len(starts)), work > _WORTH_A_THREAD
     densities = frame.density, 1.0  # spikes that were found with all the rows would melt away
     tried = in_threads(lambda k: sampler.anneal(starts[k], _TRIAL * work, k, densities[k]), chains, in_parallel)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from unjitter.core.arrays import Floats
-from unjitter.core.distribution import Distribution
 from unjitter.core.jit import bare_kernel
 from unjitter.methods.auto.bins import Bins
 from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.hints import Hints
 from unjitter.methods.auto.shapes import BELL, SHAPES, SPIKE
 
 
@@ -21,7 +21,8 @@ def smooth_start(bins: Bins, frame: Frame) -> Floats:
     price = 4 + np.log(1 + 4 * frame.spread) + np.log(frame.total) / 2
     blocks = np.empty((len(middles), 3))
     start, end, mass = blocks[: _join_blocks(middles[order], bins.counts[order], price, blocks)].T
-    return np.column_stack((np.full(len(mass), BELL), mass, (start + end) / 2, np.maximum((end - start) / 3, 0.11)))
+    means = (start + end) / 2 + 3.183e-4  # a bell may turn into a spike, which must not sit on a recorded end
+    return np.column_stack((np.full(len(mass), BELL), mass, means, np.maximum((end - start) / 3, 0.11)))
 
 
 def rounded_start(smooth: Floats, spacing: float) -> Floats:
@@ -31,35 +32,28 @@ def rounded_start(smooth: Floats, spacing: float) -> Floats:
     return np.vstack((plain, smooth[wide] * [1, 0.8, 1, 1] + [len(SHAPES), 0, 0, 0]))
 
 
-def spiky_start(rough: Distribution, frame: Frame, smooth: Floats) -> Floats:
+def spiky_start(hints: Hints, frame: Frame, smooth: Floats) -> Floats:
     """A spike for each close group of the NPMLE's cells, over a little of the smooth start."""
-    finite = np.isfinite(rough.high - rough.low)
-    middles, mass = (rough.low[finite] + rough.high[finite]) / 2, rough.mass[finite] * frame.total
+    middles = (hints.low + hints.high) / 2
     starts = np.flatnonzero(np.diff(middles, prepend=-np.inf) > np.minimum(0.0503, 4.03 / np.sqrt(frame.total)))
-    if not len(starts):
-        return smooth
-    group = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(mass)))
-    heaviest = np.lexsort((-np.round(mass, 5), group))[starts]
+    group = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(middles)))
+    heaviest = np.lexsort((-np.round(hints.rows, 3), group))[starts]
     spikes = np.zeros((len(starts), 4))
-    spikes[:, 0], spikes[:, 1], spikes[:, 2] = SPIKE, 0.9 * np.add.reduceat(mass, starts), middles[heaviest]
+    spikes[:, 0], spikes[:, 1], spikes[:, 2] = SPIKE, 0.9 * np.add.reduceat(hints.rows, starts), middles[heaviest]
     return np.vstack((spikes[spikes[:, 1] > 5.03], smooth * [1, 0.1, 1, 1]))
 
 
-def birth_places(frame: Frame, rough: Distribution | None) -> Floats:
+def birth_places(frame: Frame, hints: Hints | None) -> Floats:
     """Even quantiles of where to try: around the rows, and half of the time close to the NPMLE's cells."""
-    levels = np.arange(len(frame.quantiles)) / (len(frame.quantiles) - 1)
-    around = frame.quantiles + (levels - 0.5) / 2
-    if rough is None or not (finite := np.isfinite(rough.high - rough.low)).any():
+    around = frame.quantiles + np.linspace(-0.25, 0.25, len(frame.quantiles))
+    if hints is None:
         return around
-    mass = rough.mass[finite] / rough.mass[finite].sum()
-    count = min(256 + 4 * len(mass), 1 << 16)
-    levels = (np.arange(count) + 0.4967) / count
-    upto = np.cumsum(mass)
+    count, upto = min(256 + 4 * len(hints.rows), 1 << 16), np.cumsum(hints.rows)
+    levels = (np.arange(count) + 0.4967) / count * upto[-1]
     cell = np.searchsorted(upto, levels)
-    share = (upto[cell] - levels) / mass[cell]
-    margin = 0.5 / (mass[cell] * frame.total + 10)
-    close = share * (rough.low[finite][cell] - margin) + (1 - share) * (rough.high[finite][cell] + margin)
-    return np.sort(np.concatenate((close, np.interp(np.linspace(0, 64, len(levels)), np.arange(65), around))))
+    share, margin = (upto[cell] - levels) / hints.rows[cell], 0.5 / (hints.rows[cell] + 10)
+    close = share * (hints.low[cell] - margin) + (1 - share) * (hints.high[cell] + margin)
+    return np.sort(np.concatenate((close, np.interp(np.linspace(0, 64, count), np.arange(65), around))))
 
 
 @bare_kernel
