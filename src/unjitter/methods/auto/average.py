@@ -24,7 +24,7 @@ def cut_into_cells(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | 
     ends = ends[np.isfinite(ends)]
     knots = [ends, ends.min() - _MARGINS, ends.max() + _MARGINS]
     if lattice is not None:
-        knots.append(lattice.blurred_points)
+        knots.append(lattice.around_points(lattice.blur))
     ordered = distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
     return ordered if frame.ascend_together else _split_long_cells(ordered, bins)
 
@@ -45,7 +45,9 @@ def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | 
     rounded = draws[:, 0] >= len(SHAPES)
     mass = _mass_in_cells(draws[~rounded], knots, frame, None)
     if lattice is not None and rounded.any():
-        coarse = np.concatenate((knots[knots < lattice.first], lattice.blurred_points, knots[knots > lattice.last]))
+        coarse = np.concatenate(
+            (knots[knots < lattice.first], lattice.around_points(lattice.blur), knots[knots > lattice.last])
+        )
         coarse = np.clip(coarse, frame.lowest, frame.highest)
         upto = np.append(0, np.cumsum(_mass_in_cells(draws[rounded], coarse, frame, lattice)))
         mass += np.diff(np.interp(knots.clip(-1e300, 1e300), coarse.clip(-1e300, 1e300), upto))

@@ -44,7 +44,8 @@ def merge_rows(frame: Frame, hints: Hints | None, lattice: Lattice | None) -> Bi
         return _widen_points(frame)
     ends = _finite(frame.low), _finite(frame.high)
     sharp = np.empty(0) if hints is None else _sharp_knots(hints)
-    sharp = sharp if lattice is None else np.concatenate((sharp, lattice.blurred_points))
+    if lattice is not None:  # no end may move across a point
+        sharp = np.concatenate((sharp, lattice.around_points(lattice.blur / 16)))
     spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
     while True:
         bins = _snap(frame, _knots(frame, ends, spacing, sharp))

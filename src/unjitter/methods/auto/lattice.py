@@ -14,10 +14,11 @@ from unjitter.methods.auto.frame import Frame
 _FEWEST_ROWS = 25
 _MOST_ROWS = 40_000
 _SAMPLES_PER_UNIT = 64
-_MOST_SAMPLES = 1 << 20
+# The spectrum's size follows the range of the rows, so they must fill it, and it must not be too long.
+_LONGEST = 2000
 _HIGHEST_FREQUENCY = 12.0
-_HARMONICS = np.arange(1, 7)
-_TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(32) / 32))
+_HARMONICS = np.arange(1, 13)
+_TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(64) / 64))
 # The share of the values that is taken to be on the lattice while it is sought.
 _SHARE = 0.7
 
@@ -36,11 +37,10 @@ class Lattice(NamedTuple):
         moved = self.through + (np.floor((ends - self.through) / self.spacing) + 0.5) * self.spacing
         return np.where((ends > self.first) & (ends < self.last), moved, ends)
 
-    @property
-    def blurred_points(self) -> Floats:
-        """The low and high end of each point in turn."""
+    def around_points(self, reach: float) -> Floats:
+        """A place below and a place above each point in turn."""
         points = np.arange(self.first + self.spacing / 2, self.last, self.spacing)
-        return np.add.outer(points, [-self.blur, self.blur]).ravel()  # type: ignore[no-any-return]
+        return np.add.outer(points, [-reach, reach]).ravel()  # type: ignore[no-any-return]
 
 
 def find_lattice(frame: Frame) -> Lattice | None:
@@ -51,7 +51,7 @@ def find_lattice(frame: Frame) -> Lattice | None:
     picked, counts = thin(frame.counts, _MOST_ROWS)
     low, high = frame.low[picked], frame.high[picked]
     used = (low > start) & (high < end) & (high - low > 0.0503)
-    if np.count_nonzero(used) < _FEWEST_ROWS or (end - start) * _SAMPLES_PER_UNIT > _MOST_SAMPLES:
+    if np.count_nonzero(used) < _FEWEST_ROWS or end - start > min(50 + len(low) / 4, _LONGEST):
         return None
     low, high, counts = low[used], high[used], counts[used] * min(_MOST_ROWS / len(frame.counts), 1)
     finest = min(_HIGHEST_FREQUENCY, 0.3 / frame.step) if frame.step else _HIGHEST_FREQUENCY
@@ -60,7 +60,8 @@ def find_lattice(frame: Frame) -> Lattice | None:
         return None
     sample, doubt = (low, high, counts), 0.25 / (end - start)
     # Where the window is near a whole number of spacings, a harmonic can be as strong as the lattice's own frequency.
-    divisor = 1 + int(np.argmax([_likeliest(*sample, frequency / k, doubt / k, 128)[2] - 1e-3 * k for k in (1, 2, 3)]))
+    divisors = [k for k in range(1, 13) if k <= 2 or abs(frequency / k - max(round(frequency / k), 1)) < 0.1003]
+    divisor = max((_likeliest(*sample, frequency / k, doubt / k, 512)[2] - 1e-3 * k, k) for k in divisors)[1]
     frequency, through, gain = _sharpen(*sample, frequency / divisor, doubt / divisor)
     if gain < 6.5 + np.log(end - start):  # what the best of so many lattices gains by chance
         return None
@@ -113,7 +114,7 @@ def _excess_power(ratio: Floats) -> Floats:
 
 def _sharpen(low: Floats, high: Floats, counts: Floats, frequency: float, doubt: float) -> tuple[float, float, float]:
     """Close in on the likeliest lattice, until the rows can tell no more."""
-    phases = 128
+    phases = 512
     while True:
         frequency, through, gain = _likeliest(low, high, counts, frequency, doubt, phases)
         if phases > min(20 * gain, 4000):

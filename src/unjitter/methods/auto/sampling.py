@@ -123,5 +123,5 @@ def _prior(frame: Frame, start: Floats) -> Prior:
 def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
     """Work, in windows touched. It follows the rows and never the clock, so that results repeat."""
     windows = len(evidence.counts)
-    by_rows = min(400 * frame.total**2, 5e6 + 3e4 * frame.total**0.75, 6e7) * np.clip(windows / 1500, 1, 2)
+    by_rows = min(400 * frame.total**2, 4e6 + 6.5e3 * frame.total, 6e7) * np.clip(windows / 900, 1, 1.7)
     return float(max(by_rows, 3e5, 50 * windows + 100 * chain.OVERHEAD * components) * np.sqrt(evidence.pieces))
