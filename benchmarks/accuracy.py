@@ -17,7 +17,7 @@ from benchmarks.common import real_designs, row, table
 from unjitter.compound import DESIGNS, oracle
 
 METHODS = ["auto", "npmle", "two-stage", "theta-t", "phi", "midpoint"]
-SEEDS = {100: 30, 1000: 10, 10_000: 3}
+SEEDS = {100: 30, 1000: 10, 10_000: 6}
 # Never looked at while the method was designed.
 KEPT_ASIDE = {
     "gamma": lambda n, rng: rng.gamma(2, 0.4, n),

@@ -33,7 +33,7 @@ def reduce_to_cells(windows: Windows) -> Reduction:
     first, stop, stop_of_row = np.zeros((3, len(windows)), np.uint32)
     _number_rows(cells.stopped, cells.started, by_low, by_high, first, stop, stop_of_row)
     weights = UNIT_WEIGHTS if windows.weights is None else windows.weights[by_low] / windows.weights.max()
-    ranges = Ranges(first, stop, weights, cells.cells)
+    ranges = Ranges(first, stop, weights, cells.cells, float(weights.sum()) or cells.total)
     # Open rows, and rows on few cells, repeat. Other rows seldom do, and looking would cost a pass.
     if (
         20 * ranges.cells < ranges.rows

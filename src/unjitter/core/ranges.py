@@ -6,30 +6,32 @@ import numpy as np
 
 from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.jit import bare_kernel
+from unjitter.core.threads import ROWS_PER_TASK, in_slices
 
 UNIT_WEIGHTS: Floats = np.empty(0)
 
 
 class Ranges(NamedTuple):
-    """Row `i` covers cells `first[i] <= j < stop[i]`. `first` ascends; no weights means that all are 1."""
+    """Row `i` covers cells `first[i] <= j < stop[i]`. `first` ascends; no weights means all 1; they sum to `total`."""
 
     first: Ints
     stop: Ints
     weights: Floats
     cells: int
+    total: float
 
     @property
     def rows(self) -> int:
         return len(self.first)
 
-    @property
-    def total(self) -> float:
-        return float(self.weights.sum()) if len(self.weights) else float(self.rows)
-
     def covered(self, mass: Floats) -> Floats:
         """The mass that each row covers."""
-        out = np.empty(len(self.first))
-        _range_sums(self.first, self.stop, mass, np.empty((self.cells + 1, 2)), out)
+        sums, out = np.empty((self.cells + 1, 2)), np.empty(self.rows)
+        _running_sums(mass, sums)
+        if self.rows <= ROWS_PER_TASK:
+            _differences(self.first, self.stop, sums, out)
+        else:
+            in_slices(lambda part: _differences(self.first[part], self.stop[part], sums, out[part]), self.rows)
         return out
 
     def gradient(self, mass: Floats) -> Floats:
@@ -58,15 +60,14 @@ class Ranges(NamedTuple):
     def restrict(self, chosen: Ints) -> "Ranges":
         """The same rows on the chosen cells alone, merging those that then cover the same cells."""
         first, stop = np.empty((2, self.rows), np.uint32)
-        merged = Ranges(first, stop, np.empty(self.rows), len(chosen))
-        latest = np.zeros(len(chosen) + 1, np.uint32)
-        rows = _merge_rows(self.first, self.stop, self.weights, self._ranks(chosen), latest, *merged[:3])
-        return Ranges(first[:rows], stop[:rows], merged.weights[:rows], len(chosen))
+        merged, latest = np.empty(self.rows), np.zeros(len(chosen) + 1, np.uint32)
+        rows = _merge_rows(self.first, self.stop, self.weights, self._ranks(chosen), latest, first, stop, merged)
+        return Ranges(first[:rows], stop[:rows], merged[:rows], len(chosen), self.total)
 
     def renumber(self, chosen: Ints) -> "Ranges":
         """The same rows on the chosen cells alone, one for one."""
         ranks = self._ranks(chosen)
-        return Ranges(ranks.take(self.first), ranks.take(self.stop), self.weights, len(chosen))
+        return Ranges(ranks.take(self.first), ranks.take(self.stop), self.weights, len(chosen), self.total)
 
     def _ranks(self, chosen: Ints) -> Ints:
         """How many chosen cells lie before each boundary."""
@@ -82,8 +83,8 @@ class Ranges(NamedTuple):
 
 
 @bare_kernel
-def _range_sums(first: Ints, stop: Ints, mass: Floats, sums: Floats, out: Floats) -> None:
-    """Differences of a running sum, carried with its rounding error so that a small range keeps its digits."""
+def _running_sums(mass: Floats, sums: Floats) -> None:
+    """Each is carried with its rounding error, so that a small difference keeps its digits."""
     total = error = 0.0
     sums[0, 0] = sums[0, 1] = 0.0
     for j in range(len(mass)):
@@ -91,6 +92,10 @@ def _range_sums(first: Ints, stop: Ints, mass: Floats, sums: Floats, out: Floats
         added = grown - total
         error += (total - (grown - added)) + (mass[j] - added)
         sums[j + 1, 0], sums[j + 1, 1], total = grown, error, grown
+
+
+@bare_kernel
+def _differences(first: Ints, stop: Ints, sums: Floats, out: Floats) -> None:
     for i in range(len(first)):
         out[i] = (sums[stop[i], 0] - sums[first[i], 0]) + (sums[stop[i], 1] - sums[first[i], 1])
 

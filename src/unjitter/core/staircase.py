@@ -50,7 +50,7 @@ class Staircase(NamedTuple):
         starts, first, stop = np.empty((3, 2 * len(chosen) + 1), np.uint32)
         runs = _find_runs(self.stopped[chosen], self.started[chosen], starts, first, stop)
         weights = (starts[1 : runs + 1] - starts[:runs]).astype(float)
-        return Ranges(first[:runs], stop[:runs], weights, len(chosen)), starts[: runs + 1]
+        return Ranges(first[:runs], stop[:runs], weights, len(chosen), self.total), starts[: runs + 1]
 
 
 @bare_kernel
