@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 import unjitter as uj
 from benchmarks.common import real_designs, row, table
 from benchmarks.workloads import PATTERNS, windows_around
-from unjitter.compound import DESIGNS
+from unjitter.compound import DESIGNS, SEQUENCES
 
 LEVELS = np.array([0.25, 0.5, 0.75, 0.9])
 
@@ -52,6 +52,19 @@ def of_distribution(design, hide, n, seeds):
         found.append([holds(band, shares), holds(fit.quantile_interval(LEVELS), at), band.high - band.low, [mean] * 4])
         npmles.append(uj.npmle(*ends).cdf(at))
     return np.mean(found, axis=0) / [[1] * 4, [1] * 4, 3.92 * np.nanstd(npmles, axis=0), [1] * 4]
+
+
+def of_sequence(design, n, seeds):
+    """Coverage of the function and of the quantiles, for the values in the series itself."""
+    found = []
+    for seed in range(seeds):
+        rng = np.random.default_rng([n, seed])
+        truth = design(n, rng)
+        fit = uj.fit(truth + rng.random(n), (0, 1), sequence=True, check=False)
+        at = np.quantile(truth, LEVELS, method="inverted_cdf")
+        shares = (truth[:, None] <= at).mean(axis=0)
+        found.append([holds(fit.cdf_interval(at), shares), holds(fit.quantile_interval(LEVELS), at)])
+    return np.mean(found, axis=0)
 
 
 def refusals(design, runs):
@@ -104,6 +117,9 @@ def main(seeds=200):
     for name, found in measure(of_distribution, cases, (200, seeds), (2000, seeds // 2)).items():
         covers = (", ".join(f"{figure:.2f}" for figure in found[:, k].min(axis=1)) for k in (0, 1, 3))
         row(name, *covers, ", ".join(f"{widths.mean():.2f} ({widths.max():.2f})" for widths in found[:, 2]))
+    series = {name: (design,) for name, design in SEQUENCES.items()}
+    for name, found in measure(of_sequence, series, (200, seeds // 2), (2000, seeds // 4)).items():
+        row(name, *(", ".join(f"{figure:.2f}" for figure in found[:, k].min(axis=1)) for k in (0, 1)), "", "")
     if real:
         found = measure(of_distribution, real, (200, seeds // 2), (2000, seeds // 5))
         pooled = np.mean(list(found.values()), axis=(0, 3))

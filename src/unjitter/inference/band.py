@@ -23,6 +23,8 @@ _VARIANCE_SHARE = (0.24, 1.4)
 _ROWS_PER_END = (1.0, 0.9)
 _ENDS_SKIPPED = (0.0, 3.0)
 _SPIKINESS = (0.03, 0.17)
+# Between these interquartile ranges, in widths, the allowance for unseen atoms falls from `_HIDDEN` to nothing.
+_HIDING_RANGES, _HIDDEN = (1.4, 2.2), 0.14
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,14 @@ class Band:
         return np.unique(np.searchsorted(ends.values, ends.values[chosen]))
 
     def _setting(self, choices: tuple[float, float]) -> float:
-        return float(np.interp(self.spikiness, _SPIKINESS, choices))
+        return float(np.interp(self._suspicion, [0, 1], choices))
+
+    @cached_property
+    def _suspicion(self) -> float:
+        """How far to allow for atoms. Even with no sign of one, they hide easily where one window holds most values."""
+        quartiles = np.nan_to_num(self.estimates[0].ppf([0.25, 0.75]))
+        hidden = np.interp(np.ptp(quartiles) / self.width, _HIDING_RANGES, [_HIDDEN, 0]) if self.width else 0
+        return float(max(np.interp(self.spikiness, _SPIKINESS, [0, 1]), hidden))
 
     def _limit(self, start: Floats, z: float) -> Floats:
         """The tightest limit from the blocks that run from `start`: upwards for a positive `z`, else downwards."""
