@@ -51,6 +51,8 @@ def main():
             reference = ("import lifelines", "import lifelines") if n < 10**6 else ("Polars", POLARS.format(f"{n}.csv"))
             for command in ("denoise", "distribution")[: 1 if n in (1000, 10**7) else 2]:
                 compare(f"{command}, {n:,} rows", unjitter(f"{command} {n}.csv {noise} -o out.csv"), *reference)
+        study = unjitter("study --design normal -o out.csv")
+        compare("study, its defaults on one design", study, "import lifelines", "import lifelines", 2)
         run(["-c", FULL_PRECISION])
         job = unjitter(f"denoise full.csv {noise} -o out.csv")
         compare("denoise, 10,000,000 rows with no ties", job, "Polars", POLARS.format("full.csv"), 2)

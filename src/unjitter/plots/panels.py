@@ -123,7 +123,7 @@ class Panels:
         ax.plot(numbers, (low + high)[shown] / 2, "o", ms=2, mew=0, color=READINGS, label="midpoint")
         ax.plot(numbers, estimates[shown], color=RECOVERED, lw=1.4, label="estimate")
         ax.set(xlabel="row", xlim=(shown.start, shown.stop + 1))
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize="small", frameon=False, borderaxespad=0)
+        ax.legend(loc="upper right", ncols=3, fontsize="small", framealpha=0.85, edgecolor="none")
         self.ruler.mark(ax.yaxis)
         finish(ax, "The series" + f" ({len(numbers):,} of {total:,} rows)" * (len(numbers) < total))
 
