@@ -116,4 +116,4 @@ class Ranks:
         later, sums = backward.after[1:], np.zeros((BAND, BAND), np.float32)
         later *= (adjacent / dot(forward.before[1:], later))[:, None]
         kernels.tally_pairs(forward.after[:-1], later, sums)
-        return gaussian_filter(transitions * sums, _BLUR / len(self.series)) + _PRIOR_COUNT
+        return gaussian_filter(transitions * sums, _BLUR / len(self.series)) + _PRIOR_COUNT  # type: ignore[no-any-return]
