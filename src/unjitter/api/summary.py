@@ -127,7 +127,8 @@ class Summary:
         rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
         for name, (value, low, high) in self.statistics.items():
             resolution = (high - low) / 10 if 0 < high - low < np.inf else self.spread / 100
-            resolution = min(resolution, self.spread / 10) or resolution  # one limit may be very far off
+            # One limit may be very far off, and must not blur the rest.
+            resolution = min(resolution, max(self.spread, min(value - low, high - value)) / 2) or resolution
             shown = [self.setting.scale.show(number, resolution) for number in (value, low, high)]
             rows.append((name, shown[0], _span(shown[1], shown[2], low, high) if self.level else ""))
         width = max(len(row[1]) for row in rows)
