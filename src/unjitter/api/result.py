@@ -137,7 +137,7 @@ class Fit:
     def __repr__(self) -> str:
         from unjitter.api.summary import Summary
 
-        return "\n".join(Summary.of(self).lines())
+        return "\n".join(Summary.of(self, None if self.loaded else 0.95).lines())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
