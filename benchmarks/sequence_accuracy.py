@@ -9,14 +9,13 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy import ndimage, signal
 
 import unjitter as uj
+from benchmarks.common import real_column, sort_seconds
 from unjitter.compound import SEQUENCES, extended_envelope
 
 # name: (file, column, width of the noise)
@@ -120,14 +119,13 @@ def mean_scores(draw, n, seeds):
     return Scores(*np.mean(runs, axis=0))
 
 
-def real_series(folder, file, column, width, first=0):
-    values = pl.read_csv(Path(folder, "truth", f"{file}.csv"))[column].to_numpy()[first:] / width
+def real_series(file, column, width, first=0):
+    values = real_column(file, column)[first:] / width
     return lambda n, rng: values[:n]
 
 
 def with_real(simulated, real):
-    folder = os.environ.get("UNJITTER_DATA")
-    return simulated | {name: real_series(folder, *source) for name, source in real.items() if folder}
+    return simulated | {name: real_series(*source) for name, source in real.items() if os.environ.get("UNJITTER_DATA")}
 
 
 def print_table(title, series, n, seeds):
@@ -168,7 +166,7 @@ def timed(call):
 def measure_speed(name, n=1_000_000):
     rng = np.random.default_rng(0)
     score(SEQUENCES["repeating"](1000, rng), rng)
-    sort = min(timed(partial(np.sort, rng.random(n)))[1] for _ in range(9))
+    sort = sort_seconds(n)
     readings = LONG[name](n, rng) + rng.random(n)
     fit, fitting = timed(lambda: uj.fit(readings, noise=(0, 1), sequence=True))
     fitting += timed(lambda: fit.estimates)[1]

@@ -11,7 +11,7 @@ LAYERS = [{"core"}, {"methods"}, {"inference"}, {"adapters"}, {"api", "plots"}, 
 NUMERICAL = {"core", "methods", "inference"}
 LIBRARIES = {"numba", "numpy", "scipy", "unjitter"}
 STANDARD = {"collections", "concurrent", "dataclasses", "functools", "importlib", "itertools", "logging", "math"}
-STANDARD |= {"numbers", "operator", "os", "time", "typing"}
+STANDARD |= {"numbers", "operator", "os", "time", "typing", "weakref"}
 
 
 def imports(folder):

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import unjitter as uj
 from benchmarks import workloads
 from unjitter.compound import oracle
 from unjitter.compound.designs import DESIGNS
+from unjitter.methods import auto
 
 pytestmark = pytest.mark.filterwarnings("error")
 UNIT = (0, 1)
@@ -200,3 +203,18 @@ def test_intervals_on_decimal_steps_end_on_those_decimals():
 def test_extreme_units_are_refused(unit):
     with pytest.raises(uj.InputError, match="other units"):
         uj.fit(np.array([1, 1.3, 1.9]) * unit, (0, unit))
+
+
+def test_another_methods_intervals_share_one_default_fit(monkeypatch):
+    calls, fit_once = [], auto._fit
+    monkeypatch.setattr(auto, "_fit", lambda rows: calls.append(len(rows)) or fit_once(rows))
+    fit = uj.fit(sample("normal", 100)[1], UNIT, method="theta-t", weights=np.arange(100) % 2)
+    fit.estimate_interval(), fit.cdf_interval(0), fit.distribution.mean()
+    assert calls == [50]
+
+
+def test_rows_are_freed_with_their_fit():
+    fit = uj.fit(sample("normal", 100)[1], UNIT)
+    rows = weakref.ref(fit.sample.rows)
+    del fit
+    assert rows() is None

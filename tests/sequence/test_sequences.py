@@ -69,7 +69,7 @@ def test_accuracy_beside_the_tuned_smoother(name, most):
 
 @pytest.mark.parametrize("name", REAL)
 def test_accuracy_on_real_series(name, data):
-    found = score(real_series(data, *REAL[name])(10_000, None), np.random.default_rng(0))
+    found = score(real_series(*REAL[name])(10_000, None), np.random.default_rng(0))
     assert found.error <= 0.87 * found.smoother
     assert_honest(found)
 

@@ -46,7 +46,7 @@ class Fitter:
 
     def doubt(self, sample: Sample, tests: int = 1) -> str | None:
         show = partial(sample.scale.show_width, digits=3)
-        return check_noise(sample.rows, show, tests).warning if self.check else None
+        return check_noise(sample.rows, show, tests) if self.check else None
 
     def fit_groups(
         self, measurements: Measurements, groups: Sequence[Group], use: Callable[[Fit], Result]

@@ -52,7 +52,7 @@ class Distribution:
         """The share of true values at or below `t`."""
         at = np.asarray(t, float)
         if self.step is not None:
-            at = (np.floor(at / self.step + 1e-9) + 0.5) * self.step
+            at = end_of_step(at, self.step)
         cell = np.searchsorted(self.high, at, "right")
         starts, slopes = self._ramps
         with np.errstate(invalid="ignore"):
@@ -125,6 +125,11 @@ class Distribution:
 
     def __repr__(self) -> str:
         return f"Distribution({len(self.mass)} cells from {self.low[0]:.6g} to {self.high[-1]:.6g})"
+
+
+def end_of_step(at: Floats, step: float) -> Floats:
+    """Halfway from the last whole step at or below each place to the next, where that step's cell ends."""
+    return (np.floor(at / step + 1e-9) + 0.5) * step
 
 
 def whole_steps(counts: Floats, step: float) -> Floats:

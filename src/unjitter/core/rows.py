@@ -54,23 +54,29 @@ class Rows:
             return None
         return float(self.noise[1] - self.noise[0]) + (self.step or 0)
 
-    @cached_property
+    @property
     def counted(self) -> Self:
         """The rows that take part in a fit."""
-        weights = self.windows.weights
-        counted = self if weights is None or weights.all() else self.take(weights > 0)
+        counted = self if self._weighted_only is None else self._weighted_only
         if not len(counted):
             raise InputError("there are no rows to fit: every row is missing or has weight 0")
         return counted
 
     @cached_property
+    def _weighted_only(self) -> Self | None:
+        """None if that is all of them: rows that held themselves would keep their arrays until a collection."""
+        weights = self.windows.weights
+        return None if weights is None or weights.all() else self.take(weights > 0)
+
+    @cached_property
     def tally(self) -> Tally:
         """The distinct windows among the rows that take part in a fit."""
-        rows = self.counted
-        if rows.noise is None or rows.width is None:
-            return tally(rows.windows, None)
-        plain = rows.bounds == UNBOUNDED and rows.step is None
-        return tally(rows.windows, rows.readings, (float(rows.noise[0]), float(rows.noise[1])) if plain else None)
+        if self.counted is not self:
+            return self.counted.tally
+        if self.noise is None or self.width is None:
+            return tally(self.windows, None)
+        plain = self.bounds == UNBOUNDED and self.step is None
+        return tally(self.windows, self.readings, (float(self.noise[0]), float(self.noise[1])) if plain else None)
 
     def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
         """Which of some distinct windows hold their low end, and which their high end."""

@@ -74,11 +74,17 @@ def thin(counts: Floats, most: int) -> tuple[Ints | slice, Floats]:
     """At most so many of the rows, evenly spaced by weight, and the weights that they then stand for."""
     if len(counts) <= most:
         return slice(None), counts
-    marks, total = (np.arange(most) + 0.4967) / most, counts.sum()
-    even = counts.max() * len(counts) == total
-    picked = (marks * len(counts)).astype(int) if even else np.searchsorted(np.cumsum(counts), marks * total)
+    picked = rows_at(counts, (np.arange(most) + 0.4967) / most)
     starts = np.flatnonzero(np.diff(picked, prepend=-1))
-    return picked[starts], np.diff(starts, append=most) * (total / most)
+    return picked[starts], np.diff(starts, append=most) * (counts.sum() / most)
+
+
+def rows_at(counts: Floats, shares: Floats) -> Ints:
+    """The row at which the running weight passes each share of the whole."""
+    total = counts.sum()
+    if counts.max() * len(counts) == total:
+        return (shares * len(counts)).astype(int)
+    return np.searchsorted(np.cumsum(counts), shares * total)  # type: ignore[no-any-return]
 
 
 def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:

@@ -106,7 +106,7 @@ class Band:
         rows = 1 / (1 / ends.rows + self._setting(_VARIANCE_SHARE) * self._cost(start, stop))
         # Each end is a row that was looked at there, and found to be on one side or the other.
         rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
-        return side * (side * _wilson(share.clip(0, 1), rows, z)).min(axis=0)  # type: ignore[no-any-return]
+        return side * (side * _wilson(share, rows, z)).min(axis=0)  # type: ignore[no-any-return]
 
     def _cost(self, start: Floats, stop: Floats) -> Floats:
         """What censoring adds to the variance of a block's mean, as a share of one row's; a line for each size."""

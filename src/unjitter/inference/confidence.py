@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from unjitter.core.arrays import Floats, Interval
+from unjitter.core.distribution import end_of_step
 from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows
 from unjitter.core.tally import thin
@@ -34,7 +35,7 @@ class Confidence:
 
     def cdf(self, t: Floats, level: float) -> Interval:
         at, rows, (places, lower, upper) = np.asarray(t, float), self._rows, self._limits_at(level)
-        lattice = at if rows.step is None else (np.floor(at / rows.step + 1e-9) + 0.5) * rows.step
+        lattice = at if rows.step is None else end_of_step(at, rows.step)
         own = self._model.distribution.cdf(at)
         low = np.fmin(np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")], own)
         high = np.fmax(np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)], own)

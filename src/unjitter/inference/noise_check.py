@@ -4,8 +4,6 @@ With uniform noise of one width, a reading's phase (the reading modulo the width
 are. No test can see a wrong offset, and none can refuse a width that divides the true one.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from unjitter.core.errors import InputError
@@ -21,18 +19,15 @@ class NoiseWarning(UserWarning):
     """The stated noise is possible, but the readings suggest another."""
 
 
-class Verdict(NamedTuple):
-    warning: str | None = None
+def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> str | None:
+    """Raise if the readings clearly contradict the noise, and return a warning if they cast doubt on it.
 
-
-def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> Verdict:
-    """Raise if the readings clearly contradict the noise. Tilts and widths that differ by row are not checked.
-
-    Where this is one of several `tests`, it asks for more evidence, so that all of them seldom refuse right noise.
+    Tilts and widths that differ by row are not checked. Where this is one of several `tests`, it asks for more
+    evidence, so that all of them seldom refuse right noise.
     """
     period = rows.width
     if period is None or rows.tilt is not None or len(rows.counted) < _FEWEST_ROWS:
-        return Verdict()
+        return None
     readings = Readings.of(rows)
 
     def width(period: float) -> str:
@@ -44,20 +39,20 @@ def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> Ver
         cause = f"the readings contradict noise of width {width(period)}, which would spread them evenly over each "
         raise InputError(f"{cause}stretch of that length{_suggestion(readings, period, width)}{_OVERRIDE}")
     if multiple := _simpler_multiple(readings, period):
-        return Verdict(
+        return (
             f"A noise width of {width(multiple * period)} explains the readings more simply than {width(period)}, "
             f"which needs {multiple} equal peaks, each a width from the next. Check the noise."
         )
-    return Verdict()
+    return None
 
 
-def _rounded(readings: Readings, period: float, show: Show) -> Verdict:
+def _rounded(readings: Readings, period: float, show: Show) -> str:
     if np.isinf(readings.step):
-        return Verdict("All readings are equal, so they were not jittered: nothing can be learned inside the window.")
+        return "All readings are equal, so they were not jittered: nothing can be learned inside the window."
     cause = f"the readings come in steps of {show(readings.step)}, so they were rounded and not jittered"
     if readings.step > 1.01 * period and readings.repeat:
         raise InputError(f"{cause}; a noise width of {show(readings.step)} would fit{_OVERRIDE}")
-    return Verdict(f"{cause.capitalize()}: nothing can be learned inside a window.")
+    return f"{cause.capitalize()}: nothing can be learned inside a window."
 
 
 def _suggestion(readings: Readings, period: float, width: Show) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 from unjitter.core.rows import Rows
+from unjitter.core.tally import rows_at
 
 # Real noise is correlated or quantised enough to fail a plain test, so the unevenness must also be large.
 _SIGNIFICANCE = 1e-4
@@ -33,11 +34,7 @@ class Readings:
         independent = min(total / tally.copies, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
-            even = total == len(values) == tally.counts.max() * len(values)
-            rows_drawn = (
-                (drawn * total).astype(int) if even else np.searchsorted(np.cumsum(tally.counts), drawn * total)
-            )
-            values = values.take(rows_drawn, mode="clip")
+            values = values.take(rows_at(tally.counts, drawn), mode="clip")
             shares = np.full(_MOST_READINGS, 1 / _MOST_READINGS)
             independent = 1 / (1 / independent + 1 / _MOST_READINGS)
         else:

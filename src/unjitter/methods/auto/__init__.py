@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -44,7 +45,18 @@ class AutoModel(Model):
         return np.clip(found + further, low, high, out=found)
 
 
+# Under another method, the intervals, the errors and perhaps the distribution each ask for the default's fit.
+_fitted: WeakKeyDictionary[Rows, AutoModel] = WeakKeyDictionary()
+
+
 def fit_auto(rows: Rows) -> AutoModel:
+    rows = rows.counted
+    if rows not in _fitted:
+        _fitted[rows] = _fit(rows)
+    return _fitted[rows]
+
+
+def _fit(rows: Rows) -> AutoModel:
     tally = rows.tally
     if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
         tally = tally.take(informative) if informative.any() else tally
@@ -69,7 +81,7 @@ def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
         return np.empty(0, int)
     stride = 1 + len(gaps) // 4096
     with np.errstate(invalid="ignore"):
-        widths, steps = (tally.high - tally.low)[::stride], np.diff(tally.low[::stride])
+        widths, steps = tally.high[::stride] - tally.low[::stride], np.diff(tally.low[::stride])
     usual = [
         np.quantile(part, 0.5, method="lower") if len(part) else 0.0
         for part in (widths[np.isfinite(widths)], steps[np.isfinite(steps)])

@@ -54,12 +54,8 @@ class Sampler:
             share = 6.0**-stage
             evidence = self.evidence._replace(counts=self.evidence.counts * share)
             fewer = Sampler(evidence, self.prior._replace(masses=self.prior.masses + np.log(share)), self.places)
-            mixture = fewer.advance(mixture * [1, share, 1, 1], work / (stages + 1), seed + 8 * stage)[0] / [
-                1,
-                share,
-                1,
-                1,
-            ]
+            scale = np.array([1, share, 1, 1])
+            mixture = fewer.advance(mixture * scale, work / (stages + 1), seed + 8 * stage)[0] / scale
         return mixture
 
     def score(self, mixture: Floats) -> float:

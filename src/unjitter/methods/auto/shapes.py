@@ -6,7 +6,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 
-SPIKE, BELL, BOX = 0, 1, 2
+SPIKE, BELL = 0, 1
 _DEGREE = 15
 # (a, b, prior count): a bell, a box, a tail after a sharp start or before a sharp end, and a bell skewed either way.
 _BETAS = [(8, 8, 1.0), (1, 1, 0.15), (1, 15, 0.25), (15, 1, 0.1), (3, 13, 0.3), (13, 3, 0.15)]

@@ -75,7 +75,7 @@ class OneStageModel(Model):
     def __getattr__(self, name: str) -> Distribution:
         if name != "distribution":
             raise AttributeError(name)
-        return vars(self).setdefault(name, fit_auto(self.fitted).distribution)  # type: ignore[no-any-return]
+        return fit_auto(self.fitted).distribution
 
     def estimates(self, rows: Rows) -> Floats:
         return self._fitted_estimates.copy() if rows is self.fitted else self._estimate(rows)
