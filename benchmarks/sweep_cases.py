@@ -200,6 +200,13 @@ def whole_ends(draw, n, rng, closed):
     return Study(truth, high - held, high, partial(uj.fit_intervals, given, high, closed=closed), tabulated(draw))
 
 
+def whole_days(draw, n, rng):
+    """Times in whole days, with no `step` stated, each followed for a whole number of days."""
+    truth = draw(n, rng)
+    low, high = followed(truth, draw(n, rng))
+    return Study(truth, low, high, partial(uj.fit_intervals, low, high), tabulated(draw))
+
+
 CASES = {
     **{
         (name, pattern): partial(censored, population, PATTERNS[pattern])
@@ -212,6 +219,7 @@ CASES = {
     **{(name, "weights"): partial(counted, VALUES[name]) for name in ("normal", "exponential")},
     **{(name, "own-noise"): partial(own_noise, VALUES[name]) for name in ("normal", "zeros", "narrow-clusters")},
     **{(name, "steps"): partial(shifted, COUNTS[name]) for name in ("poisson", "mondays", "weekdays")},
+    **{(name, "whole-days"): partial(whole_days, COUNTS[name]) for name in ("poisson", "up-to-600")},
     **{
         (name, f"whole-ends-{closed}"): partial(whole_ends, COUNTS[name], closed=closed)
         for closed in ("both", "right")

@@ -11,7 +11,7 @@ from tests.thesis.formulas import SHAPES, decimals
 from unjitter.core.errors import InputError
 from unjitter.core.rows import from_intervals, from_readings
 from unjitter.core.tilt import TruncatedExponential, bind_tilt
-from unjitter.inference.row_intervals import with_honest_errors
+from unjitter.inference.row_intervals import row_interval, with_honest_errors
 from unjitter.methods.thesis import Phi, ThetaT, TwoStage, neighbours
 
 TILTS = [
@@ -196,7 +196,8 @@ def test_one_stage_intervals_hold_the_estimate_and_its_error_is_foreseen():
     rows = rows_of(truth + rng.random(3000))
     model = ThetaT().fit(rows)
     judged = with_honest_errors(model, rows)
-    (found, squared_error), (low, high) = judged.moments(rows), judged.quantiles(rows, np.array([0.05, 0.95]))
+    found, squared_error = judged.moments(rows)
+    low, high = row_interval(rows, judged, 0.9, found)
     assert ((low <= found) & (found <= high)).all()
     assert squared_error.mean() == pytest.approx(np.mean((found - truth) ** 2), rel=0.15)
     assert model.distribution.std() == pytest.approx(0.5, rel=0.1)

@@ -173,11 +173,15 @@ class Fit:
         return float(np.sqrt(own)), float(np.sqrt(plain))
 
     def flat_estimates(self) -> NDArray[Any]:
-        known = "moments" in vars(self)
-        return self.sample.restore(self.moments[0] if known else self.model.estimates(self.sample.rows))
+        return self.sample.restore(self._estimates)
 
     def flat_interval(self, level: float) -> list[NDArray[Any]]:
-        return [self.sample.restore(end) for end in row_interval(self.sample.rows, self._honest_model, level)]
+        ends = row_interval(self.sample.rows, self._honest_model, level, self._estimates)
+        return [self.sample.restore(end) for end in ends]
+
+    @property
+    def _estimates(self) -> Floats:
+        return self.moments[0] if "moments" in vars(self) else self.model.estimates(self.sample.rows)
 
     @cached_property
     def _honest_model(self) -> Model:

@@ -10,6 +10,7 @@ from unjitter.adapters.measurements import Setting
 from unjitter.adapters.scales import TickScale
 from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows
+from unjitter.core.windows import Windows
 
 if TYPE_CHECKING:
     from unjitter.api.result import Fit
@@ -64,7 +65,7 @@ class Summary:
 
     def _add_statistics(self, fit: "Fit") -> None:
         distribution, level = fit.model.distribution, self.level
-        if self.counts.get("open") or np.isnan(distribution.mean()):
+        if np.isnan(distribution.mean()) or (self.counts.get("open") and _has_open_row(fit.sample.rows)):
             self.notes.append("There is no mean, because some windows have an open end.")
         else:
             limits = fit.confidence.mean(level) if level else ()
@@ -82,8 +83,7 @@ class Summary:
     def _supports(self, fit: "Fit", p: float) -> bool:
         if self.level:
             return fit.confidence.supports(p)
-        windows = None if fit.loaded else fit.sample.rows.windows
-        enough = windows is None or max(windows.total, len(windows)) * (1 - p) >= _FEWEST_BEYOND - 1e-9
+        enough = fit.loaded or _least_rows(fit.sample.rows.counted.windows) * (1 - p) >= _FEWEST_BEYOND - 1e-9
         return enough and bool(np.isfinite(fit.model.distribution.ppf(p)))
 
     def lines(self) -> list[str]:
@@ -159,6 +159,17 @@ def count_rows(rows: Rows) -> dict[str, int]:
     given, width = len(rows if rows.present is None else rows.present), rows.windows.high - rows.windows.low
     exact, unbounded = np.count_nonzero(width <= 1.5 * (rows.step or 0)), np.count_nonzero(np.isinf(width))
     return {"rows": given, "missing": given - len(rows), "exact": int(exact), "open": int(unbounded)}
+
+
+def _has_open_row(rows: Rows) -> bool:
+    """Whether a row with an open end has any weight."""
+    windows = rows.windows
+    return bool((np.isinf(windows.high - windows.low) & (True if windows.weights is None else windows.weights > 0)).any())
+
+
+def _least_rows(windows: Windows) -> float:
+    """Weights that are rates or shares stand for an unknown number of rows, but even the lightest for one."""
+    return windows.total / (1.0 if windows.weights is None else min(windows.weights.min(), 1.0))
 
 
 def _describe(fit: "Fit") -> str:

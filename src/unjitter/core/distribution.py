@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike
 
 from unjitter.core.arrays import Floats, Interval
 from unjitter.core.errors import InputError
+from unjitter.core.windows import ROUNDING
 
 # A level that a running sum of masses misses only by rounding counts as reached.
 _REACHED = 1e-12
+# Rounding is forgiven at an atom if other values are this many times as far off.
+_APART = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Distribution:
 
     def cdf(self, t: ArrayLike) -> Any:
         """The share of true values at or below `t`."""
-        at = np.asarray(t, float)
+        at = self.onto_atoms(t)
         if self.step is not None:
             at = end_of_step(at, self.step)
         cell = np.searchsorted(self.high, at, "right")
@@ -59,6 +62,25 @@ class Distribution:
             inside = at - starts[cell]
             rise = np.where(inside > 0, inside * slopes[cell], 0)
         return np.where(np.isnan(at), np.nan, np.minimum(self.cumulative[cell] + rise, 1))[()]
+
+    def onto_atoms(self, t: ArrayLike) -> Floats:
+        """Move a place up to an atom that it misses only by rounding, as 0.3 does 3 * 0.1. Integers are exact."""
+        at, atoms = np.asarray(t, float), self._atoms
+        if not len(atoms):
+            return at
+        with np.errstate(invalid="ignore"):
+            atom = atoms[np.searchsorted(atoms, at + ROUNDING * np.abs(at), "right") - 1]
+            missed = (at < atom) & (atom - at <= ROUNDING * np.abs(atom))
+        return np.where(missed & ((at != np.rint(at)) | (atom != np.rint(atom))), atom, at)
+
+    @cached_property
+    def _atoms(self) -> Floats:
+        """Those that stand apart. Where values are as dense as doubles, the next double is another value."""
+        atoms = self.high[self.low == self.high]
+        slack = ROUNDING * np.abs(atoms)
+        crowd = np.searchsorted(atoms, atoms + _APART * slack, "right") - np.searchsorted(atoms, atoms - _APART * slack)
+        tied = np.searchsorted(atoms, atoms + slack, "right") - np.searchsorted(atoms, atoms - slack)
+        return atoms[crowd == tied]  # type: ignore[no-any-return]
 
     @cached_property
     def _ramps(self) -> tuple[Floats, Floats]:
@@ -73,7 +95,7 @@ class Distribution:
 
         This is not a confidence interval.
         """
-        at = np.asarray(t, float)
+        at = self.onto_atoms(t)
         passed = np.searchsorted(self.high, at, "right")
         entered = np.maximum(passed, np.searchsorted(self.low, at, "left"))
         return Interval(*(np.where(np.isnan(at), np.nan, self.cumulative[cells])[()] for cells in (passed, entered)))

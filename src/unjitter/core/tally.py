@@ -1,4 +1,4 @@
-"""The distinct windows in a fixed order, and how much evidence their counts amount to."""
+"""The distinct windows in a fixed order, with their counts."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,33 @@ from unjitter.core.arrays import Bools, Floats, Ints
 from unjitter.core.sorting import sort_with_order
 from unjitter.core.windows import Windows
 
-# With fewer distinct windows than this, a factor that their counts share is likely to be chance.
-_ENOUGH_TO_SEE_COPIES = 20
+# So many values are enough to show the step in which they were recorded.
+_VALUES_FOR_STEP = 100_000
+# Values this many doubles apart may differ only by rounding.
+_ROUNDING_ULPS = 8
 
 
 class Tally(NamedTuple):
     """Distinct windows, ascending by low end and then high end, with their total weights.
 
-    `copies` is the weight that amounts to one independent row. `readings` go with the windows if all rows have the
-    same noise.
+    `readings` go with the windows if all rows have the same noise.
     """
 
     low: Floats
     high: Floats
     counts: Floats
-    copies: float
     readings: Floats | None
 
     def take(self, index: Ints | Bools | slice) -> "Tally":
         readings = None if self.readings is None else self.readings[index]
-        return Tally(self.low[index], self.high[index], self.counts[index], self.copies, readings)
+        return Tally(self.low[index], self.high[index], self.counts[index], readings)
 
     @property
     def step(self) -> float:
         """The step in which the readings, or else the finite ends, were recorded: 0 for none, inf if all are equal."""
         if self.readings is not None:
-            return _recording_step(self.readings)
-        stride = 1 + len(self.low) // 50_000
-        ends = np.unique(np.concatenate((self.low[::stride], self.high[::stride])))
-        return _recording_step(ends[np.isfinite(ends)])
+            return _step_of_ascending(self.readings)
+        return recording_step(self.low, self.high)
 
 
 def tally(windows: Windows, readings: Floats | None, noise: tuple[float, float] | None = None) -> Tally:
@@ -53,21 +51,14 @@ def tally(windows: Windows, readings: Floats | None, noise: tuple[float, float] 
         low, high = windows.low[order], windows.high[order]
     new = (low[1:] != low[:-1]) | (high[1:] != high[:-1]) if readings is None else readings[1:] != readings[:-1]
     if windows.weights is None and new.all():
-        return Tally(low, high, np.ones(len(low)), 1.0, readings)
+        return Tally(low, high, np.ones(len(low)), readings)
     starts = np.flatnonzero(np.concatenate(([True], new)))
     low, high, readings = low[starts], high[starts], None if readings is None else readings[starts]
     if windows.weights is None:
         counts = np.diff(starts, append=len(windows)).astype(float)
     else:
         counts = np.add.reduceat(windows.weights[order], starts)
-    if readings is None and len(counts) < _ENOUGH_TO_SEE_COPIES:
-        crowding = 1.0  # a few windows that many rows share are a table of counts
-    elif readings is None:
-        highs, order = sort_with_order(high)
-        crowding = max(_crowding(highs, counts[order]), _shared_ends(low, high, counts))
-    else:
-        crowding = _crowding(readings, counts)
-    return Tally(low, high, counts, _copies(counts, low < high, crowding), readings)
+    return Tally(low, high, counts, readings)
 
 
 def thin(counts: Floats, most: int) -> tuple[Ints | slice, Floats]:
@@ -87,53 +78,27 @@ def rows_at(counts: Floats, shares: Floats) -> Ints:
     return np.searchsorted(np.cumsum(counts), shares * total)  # type: ignore[no-any-return]
 
 
-def _copies(counts: Floats, inexact: Bools, crowding: float) -> float:
-    """Copies of a continuous reading say no more than one does, but ties on a crowded lattice are real evidence."""
-    if crowding > 0.5 or not inexact.any():
-        if (counts != np.rint(counts)).any() or counts.max() > 2**53:
-            return float(np.quantile(counts, 0.1))
-        return float(np.gcd.reduce(counts.astype(np.int64))) if len(counts) >= _ENOUGH_TO_SEE_COPIES else 1.0
-    # Kish's design effect. A few windows may be shared by design, such as that of everyone left when a study ends.
-    usual = np.sort(counts[inexact])
-    usual = usual[: len(usual) - (len(usual) + 45) // 50]
-    ties_by_chance = -np.log1p(-crowding)
-    return float(max((usual / usual.sum() * usual).sum() / (1 + ties_by_chance), usual[0]))
+def recording_step(*columns: Floats) -> float:
+    """The step in which the finite values were recorded: 0 for none, and inf if all are equal."""
+    stride = 1 + sum(map(len, columns)) // _VALUES_FOR_STEP
+    values = np.unique(np.concatenate([column[::stride] for column in columns]))
+    return _step_of_ascending(values[np.isfinite(values)])
 
 
-def _crowding(values: Floats, counts: Floats) -> float:
-    """The share of the weight whose value is one smallest step from the next. The values ascend."""
-    finite = slice(np.searchsorted(values, np.inf))
-    values, counts = values[finite], counts[finite]
-    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 0)
-    if len(starts) < 3:
-        return 0.0
-    gaps, counts = np.diff(values[starts]), np.add.reduceat(counts, starts)[:-1]
-    step = np.min(gaps, where=gaps > 1e-6 * np.median(gaps[:: 1 + len(gaps) // 4096]), initial=np.inf)
-    next_door = gaps < 1.01 * step
-    return float(counts[next_door].sum() / counts.sum()) if np.count_nonzero(next_door) > 1 else 0.0
-
-
-def _shared_ends(low: Floats, high: Floats, counts: Floats) -> float:
-    """The share of the weight whose window ends where another starts, or starts where another ends."""
-    wide = low < high
-    lows, highs = low[wide], np.sort(high[wide])
-    if not len(lows):
-        return 0.0
-    meets = lows[np.searchsorted(lows, high).clip(max=len(lows) - 1)] == high
-    meets |= highs[np.searchsorted(highs, low).clip(max=len(highs) - 1)] == low
-    return float(counts[meets].sum() / counts.sum())
-
-
-def _recording_step(values: Floats) -> float:
-    """The smallest gap between ascending values, if the other gaps are whole numbers of it."""
+def _step_of_ascending(values: Floats) -> float:
+    """The smallest gap between the values, if the other gaps are whole numbers of it."""
     middle = values[max(len(values) // 2 - 2048, 0) :][:4096]
     if len(middle) < 2:
         return np.inf
     gaps = np.diff(middle)
     # Rounding error is that of the larger values, but an outlier's is its own.
-    gaps = gaps[
-        gaps > 8 * np.spacing(np.abs(middle[1:]) + np.abs(middle[[len(middle) // 4, -1 - len(middle) // 4]]).max())
-    ]
+    usual = np.abs(middle[[len(middle) // 4, -1 - len(middle) // 4]]).max()
+    rounding = _ROUNDING_ULPS * np.spacing(np.abs(middle[1:]) + usual)
+    apart = gaps > rounding
+    firsts = np.append(0, np.flatnonzero(apart) + 1)
+    # Tiny gaps that add up to more than rounding are those of the doubles themselves, far from 0.
+    if (np.add.reduceat(np.append(gaps * ~apart / rounding, 0), firsts) <= 1).all():
+        gaps = gaps[apart]
     if not len(gaps):
         return np.inf
     step = gaps.min()

@@ -63,8 +63,8 @@ class Band:
         return [self.ends.heights(estimate) for estimate in self.estimates]
 
     @cached_property
-    def _blocks(self) -> list[Blocks]:
-        return [self.ends.blocks(self.heights[0], 2**k) for k in range(1, FINEST.bit_length())]
+    def _blocks(self) -> Blocks:
+        return self.ends.blocks(self.heights[0], FINEST)
 
     @cached_property
     def _grid(self) -> Ints:
@@ -101,29 +101,39 @@ class Band:
         halvings = np.arange(1, max(np.log2(weight), 1) + 1)
         stop = np.clip(start + side * weight * 0.5 ** halvings[:, None], 0, weight)
         size = np.abs(stop - start)
-        rises = [np.interp(stop, ends.before, sums) - np.interp(start, ends.before, sums) for sums in self.heights]
-        share = side * np.max(rises, axis=0) / size
-        rows = 1 / (1 / ends.rows + self._setting(_VARIANCE_SHARE) * self._cost(start, stop))
-        # Each end is a row that was looked at there, and found to be on one side or the other.
-        rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
-        return side * (side * _wilson(share, rows, z)).min(axis=0)  # type: ignore[no-any-return]
+        share = side * np.max(side * self._means(start, stop), axis=0)
+        own = side * np.max(side * self._means(start, np.clip(start + side / 4, 0, weight)), axis=0)
+        cost = self._cost(start, stop, side)
 
-    def _cost(self, start: Floats, stop: Floats) -> Floats:
+        def reach(centre: Floats, variance_share: float) -> Floats:
+            rows = 1 / (1 / ends.rows + variance_share * cost)
+            # Each end is a row that was looked at there, and found to be on one side or the other.
+            rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
+            return side * _wilson(centre, rows, z)  # type: ignore[no-any-return]
+
+        # A block with no slope, such as an end that many rows share, must allow for its whole variance.
+        return side * np.maximum(reach(share, self._setting(_VARIANCE_SHARE)), reach(own, 1.0)).min(axis=0)  # type: ignore[no-any-return]
+
+    def _means(self, start: Floats, stop: Floats) -> Floats:
+        """The mean of each estimate over the ends between two weights."""
+        before = self.ends.before
+        rises = [np.interp(stop, before, sums) - np.interp(start, before, sums) for sums in self.heights]
+        return np.array(rises) / (stop - start)
+
+    def _cost(self, start: Floats, stop: Floats, side: float) -> Floats:
         """What censoring adds to the variance of a block's mean, as a share of one row's; a line for each size."""
         ends = self.ends
         if self.width is not None:
             # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
             share = np.abs(ends.place(stop) - ends.place(start)) / self.width
             return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows
+        blocks, level, inside = self._blocks, self._means(start, stop)[0], start + side / 4
         # Information that was observed, in few rows, overstates what there is.
-        costs, least = [], 0.25 / ends.rows
-        for k, line in enumerate(stop):
-            level = min(k, len(self._blocks) - 1)
-            middles, levels, covariance = self._blocks[level]
-            cost = np.maximum(np.diagonal(covariance) / np.maximum(levels * (1 - levels), 1e-12) - 1 / ends.rows, least)
-            smaller = ends.before[-1] / 2 ** (level + 1) / np.abs(line - start)
-            costs.append(np.interp((start + line) / 2, middles, cost) * smaller)
-        return np.array(costs)
+        least = 0.25 / ends.rows
+        cost = np.maximum(blocks.variance(start, stop) / np.maximum(level * (1 - level), 1e-12) - 1 / ends.rows, least)
+        # Less is known of part of a block than of all of it, but ends that are equal count together.
+        whole = np.diff(blocks.borders)[np.searchsorted(blocks.borders[1:-1], inside)]
+        return cost * np.maximum(whole / np.maximum(np.abs(stop - start), ends.tied(inside)), 1)  # type: ignore[no-any-return]
 
 
 def _wilson(share: Floats, rows: Floats | float, z: float) -> Floats:

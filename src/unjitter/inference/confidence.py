@@ -12,19 +12,21 @@ from unjitter.core.rows import Rows
 from unjitter.core.tally import thin
 from unjitter.inference.band import Band
 from unjitter.inference.information import Ends, right_closed
-from unjitter.inference.means import mean_of_readings, mean_of_windows
+from unjitter.inference.means import mean_of_exact_rows, mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
 from unjitter.methods.auto import AutoModel, fit_auto
 from unjitter.methods.model import Model
 from unjitter.methods.plain import npmle_of_tally
 
 _ROWS_BEYOND = 5
+# An estimate of the mean that is within this many standard errors of the rows' own differs from it by chance.
+_CHANCE = 4.0
 # Past this, a sample of the windows shows well enough where their ends lie.
 _MOST_WINDOWS = 1 << 17
 
 
 class Confidence:
-    """Pointwise intervals, for the population that independent rows come from. Each holds the model's own value."""
+    """Pointwise intervals, for the population that independent rows come from. They follow the rows, not the model."""
 
     def __init__(self, rows: Rows, model: Model) -> None:
         weights = rows.windows.weights
@@ -34,19 +36,18 @@ class Confidence:
         self._limits: dict[float, tuple[Floats, Floats, Floats]] = {}
 
     def cdf(self, t: Floats, level: float) -> Interval:
-        at, rows, (places, lower, upper) = np.asarray(t, float), self._rows, self._limits_at(level)
+        at, rows, (places, lower, upper) = self._model.distribution.onto_atoms(t), self._rows, self._limits_at(level)
         lattice = at if rows.step is None else end_of_step(at, rows.step)
-        own = self._model.distribution.cdf(at)
-        low = np.fmin(np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")], own)
-        high = np.fmax(np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)], own)
+        low = np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")]
+        high = np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)]
         low, high = np.where(at >= rows.bounds[1], 1, low), np.where(at < rows.bounds[0], 0, high)
         return Interval(*(np.where(np.isnan(at), np.nan, limit)[()] for limit in (low, high)))
 
     def quantile(self, p: Floats, level: float) -> Interval:
-        own, rows, (places, lower, upper) = self._model.distribution.ppf(p), self._rows, self._limits_at(level)
+        rows, (places, lower, upper) = self._rows, self._limits_at(level)
         low = np.append(-np.inf, places - self._rounding)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
         high = np.append(places + self._rounding, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
-        return Interval(np.fmin(low, own).clip(*rows.bounds)[()], np.fmax(high, own).clip(*rows.bounds)[()])
+        return Interval(low.clip(*rows.bounds)[()], high.clip(*rows.bounds)[()])
 
     def mean(self, level: float) -> Interval:
         """A limit is infinite on a side where some row is open."""
@@ -54,18 +55,21 @@ class Confidence:
         rows, windows = self._rows, self._rows.windows
         if windows.total < 2 or not self._has_ends:
             return Interval(*rows.bounds)
-        of_readings = mean_of_readings(rows)
-        centre, variance, unknown = of_readings or mean_of_windows(
-            self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low
+        direct = mean_of_readings(rows) or mean_of_exact_rows(rows)
+        centre, variance, unknown = direct or mean_of_windows(
+            self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
         )
         reach = unknown + stdtrit(windows.total - 1, (1 + level) / 2) * np.sqrt(variance)
         low, high, own = centre - reach, centre + reach, self._model.distribution.mean()
-        if of_readings is None:  # where the rows say little, the limits of the distribution function say more
+        if direct is None:  # where the rows say little, the limits of the distribution function say more
             places, lower, upper = self._limits_at(level)
             gaps = np.diff(places)
             low, high = max(low, places[-1] - gaps @ upper[1:]), min(high, places[-1] - gaps @ lower[:-1])
-        low = -np.inf if windows.low.min() == -np.inf else np.fmin(low, own)
-        high = np.inf if windows.high.max() == np.inf else np.fmax(high, own)
+        # Sharp values pin the mean far better than the readings' average does, and then it is the average that errs.
+        if abs(own - centre) < _CHANCE * np.sqrt(variance):
+            low, high = min(low, own), max(high, own)
+        low = -np.inf if windows.low.min() == -np.inf else low
+        high = np.inf if windows.high.max() == np.inf else high
         return Interval(*np.clip([low, high], *rows.bounds).tolist())
 
     def supports(self, p: float) -> bool:

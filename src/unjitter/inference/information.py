@@ -19,11 +19,27 @@ FINEST = 128
 
 
 class Blocks(NamedTuple):
-    """Blocks of ends: each one's middle by weight, the mean of the function over it, and the means' covariance."""
+    """Blocks of ends: the weight before each and after the last, and the covariance of the function's means on them."""
 
-    middles: Floats
-    levels: Floats
+    borders: Floats
     covariance: Floats
+
+    def variance(self, start: Floats, stop: Floats) -> Floats:
+        """The variance of the function's mean over the ends between two weights, taking it as level in each block."""
+        weights = np.diff(self.borders)
+        sums = np.pad((self.covariance * np.outer(weights, weights)).cumsum(axis=0).cumsum(axis=1), (1, 0))
+        first, last = (np.interp(at, self.borders, np.arange(len(self.borders))) for at in (start, stop))
+
+        def upto(one: Floats, other: Floats) -> Floats:
+            i, j = (np.minimum(at.astype(int), len(weights) - 1) for at in (one, other))
+            u, v = one - i, other - j
+            below, above = (sums[k, j] + v * (sums[k, j + 1] - sums[k, j]) for k in (i, i + 1))
+            return below + u * (above - below)  # type: ignore[no-any-return]
+
+        # Within one block, the differences of those sums would be rounding error.
+        block = np.minimum((first + last) / 2, len(weights) - 1).astype(int)
+        across = (upto(first, first) + upto(last, last) - 2 * upto(first, last)) / (stop - start) ** 2
+        return np.where(np.abs(last - first) < 0.01, np.diagonal(self.covariance)[block], across)
 
 
 @dataclass(frozen=True)
@@ -47,6 +63,9 @@ class Ends:
         first, stop = np.searchsorted(values, -np.inf, "right"), np.searchsorted(values, np.inf)
         values, before = values[first:stop], np.append(0, np.cumsum(np.tile(tally.counts, 2)[order[first:stop]]))
         marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - 1e-3) / FINEST)
+        lasts = np.flatnonzero(np.diff(values))
+        if len(lasts) < FINEST:  # a table: each of its ends is a block, however few rows are left there
+            marks = np.append(lasts, np.full(FINEST - 1 - len(lasts), len(values) - 1))
         tops = np.concatenate(([0], np.searchsorted(values, values[marks], "right"), [len(values)]))
         block = np.empty(len(order), np.int32)
         block[order] = np.repeat(np.arange(FINEST + 2), np.diff(tops + first, prepend=0, append=len(order)))
@@ -66,6 +85,11 @@ class Ends:
         """The value that has so much weight of ends below it."""
         return np.interp(weight, self._middles, self.values)
 
+    def tied(self, weight: Floats) -> Floats:
+        """The weight of all the ends that equal the one at so much weight."""
+        value = self.values[np.searchsorted(self.before[1:-1], weight)]
+        return self.before[np.searchsorted(self.values, value, "right")] - self.before[np.searchsorted(self.values, value)]
+
     @cached_property
     def _middles(self) -> Floats:
         return (self.before[1:] + self.before[:-1]) / 2
@@ -79,7 +103,7 @@ class Ends:
         levels = np.diff(heights[tops])[used] / weights[used]
         nodes = np.concatenate(([True], used, [True]))
         covariance = np.linalg.inv(_information(links[nodes][:, nodes], levels, self.rows))
-        return Blocks((self.before[tops[:-1]] + weights / 2)[used], levels, covariance.astype(float))
+        return Blocks(np.append(self.before[tops[:-1]][used], self.before[-1]), covariance.astype(float))
 
 
 def right_closed(tally: Tally, rows: Rows) -> Tally:

@@ -6,7 +6,7 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 from unjitter.core.rows import Rows
-from unjitter.inference.information import Ends
+from unjitter.inference.information import FINEST, Ends
 
 
 class Mean(NamedTuple):
@@ -21,22 +21,38 @@ def mean_of_readings(rows: Rows) -> Mean | None:
     """Uniform noise adds its own middle on average, whatever the true values are."""
     if rows.readings is None or rows.noise is None or rows.tilt is not None:
         return None
-    middles, weights = rows.readings - (rows.noise[0] + rows.noise[1]) / 2, rows.windows.weights
-    centre = np.average(middles, weights=weights)
-    variance = np.average((middles - centre) ** 2, weights=weights) / (rows.windows.total - 1)
+    mean = _sample_mean(rows.readings - (rows.noise[0] + rows.noise[1]) / 2, rows.windows.weights)
     not_jittered = rows.width and rows.tally.step > 0.99 * rows.width
-    return Mean(float(centre), float(variance), rows.width / 2 if rows.width and not_jittered else 0.0)
+    return mean._replace(unknown=rows.width / 2) if rows.width and not_jittered else mean
 
 
-def mean_of_windows(ends: Ends, heights: Floats, widths: Floats) -> Mean:
-    """The mean is an integral of the distribution function. Where mass lies between two ends is unknown."""
+def mean_of_exact_rows(rows: Rows) -> Mean | None:
+    tally = rows.tally
+    if (tally.high - tally.low).max() > 1.5 * (rows.step or 0):
+        return None
+    return _sample_mean((tally.low + tally.high) / 2, tally.counts)
+
+
+def mean_of_windows(ends: Ends, heights: Floats, widths: Floats, step: float) -> Mean:
+    """The mean is an integral of the distribution function. Where mass lies between two ends is unknown, to a step."""
     levels, gaps = np.diff(heights) / np.diff(ends.before), np.diff(ends.values)
     mass = np.diff(levels, prepend=0, append=1)
     places = np.concatenate((ends.values[:1], ends.values[:-1] + gaps / 2, ends.values[-1:]))
     centre = places[0] + (mass * (places - places[0])).sum()
-    middles, _, covariance = ends.blocks(heights, 64)
-    lengths = np.diff(ends.place(np.concatenate(([0], (middles[1:] + middles[:-1]) / 2, ends.before[-1:]))))
+    borders, covariance = ends.blocks(heights, 64 if np.count_nonzero(gaps) >= FINEST else FINEST)
+    # Each block stands for the values from halfway to the last block to halfway to the next.
+    between = np.searchsorted(ends.before, borders[1:-1])
+    lengths = np.diff(np.concatenate((places[:1], places[between], places[-1:])))
     spread = (mass * (places - centre) ** 2).sum()
     # Observed information overstates what few rows hold, so allow at least for what windows add to midpoints.
-    sampling = (spread + min(np.mean(np.minimum(widths, 1e150) ** 2) / 12, spread)) / (ends.rows - 1)
-    return Mean(centre, max(float(lengths @ covariance @ lengths), sampling), (gaps * mass[1:-1]).sum() / 2)
+    sampling = (spread + min((np.mean(np.minimum(widths, 1e150) ** 2) - step**2) / 12, spread)) / (ends.rows - 1)
+    unknown = (np.maximum(gaps - step, 0) * mass[1:-1]).sum() / 2
+    return Mean(centre, max(float(lengths @ covariance @ lengths), sampling), unknown)
+
+
+def _sample_mean(values: Floats, weights: Floats | None) -> Mean:
+    # Far from 0, a sum would round away the digits in which the values differ.
+    origin, total = values[len(values) // 2], len(values) if weights is None else weights.sum()
+    centre = np.average(values - origin, weights=weights)
+    variance = np.average((values - origin - centre) ** 2, weights=weights) / (total - 1)
+    return Mean(float(origin + centre), float(variance), 0.0)

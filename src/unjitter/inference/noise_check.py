@@ -13,6 +13,8 @@ from unjitter.inference.phases import Readings
 _OVERRIDE = "; to go on anyway, use check=False or --no-check"
 _FEWEST_ROWS = 10
 _MULTIPLES = range(16, 1, -1)
+# An edge is sharp if it rises within one of so many stretches of the width.
+_STRETCHES_IN_A_PEAK = 12
 
 
 class NoiseWarning(UserWarning):
@@ -26,7 +28,7 @@ def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> str
     evidence, so that all of them seldom refuse right noise.
     """
     period = rows.width
-    if period is None or rows.tilt is not None or len(rows.counted) < _FEWEST_ROWS:
+    if period is None or rows.tilt is not None or max(len(rows.counted), rows.windows.total) < _FEWEST_ROWS:
         return None
     readings = Readings.of(rows)
 
@@ -56,7 +58,11 @@ def _rounded(readings: Readings, period: float, show: Show) -> str:
 
 
 def _suggestion(readings: Readings, period: float, width: Show) -> str:
-    """Narrow noise fits anything, so name the widest that fits."""
+    """Narrow noise fits anything, so look for the widest that fits.
+
+    That may be only one part of the noise, and the rest would shift every result. It is named only if the readings
+    have edges so sharp that there is little room for another part.
+    """
     widest = min(1.2 * readings.span, 30 * period)
     if not widest > 0:
         return ""
@@ -67,9 +73,11 @@ def _suggestion(readings: Readings, period: float, width: Show) -> str:
     near = np.geomspace(periods[first], 0.75 * periods[first], 150)
     unevenness = np.array([readings.unevenness(tried) for tried in near])
     best = near[unevenness.argmin()]
-    if readings.unevenness(0.8 * best) > 2 * unevenness.min():
+    if readings.unevenness(0.8 * best) <= 2 * unevenness.min():
+        return f"; only a width below about {width(_roundest(periods[first]))} is possible, if the noise is even at all"
+    if _has_sharp_peak(readings, best, _stretch(readings, best / _STRETCHES_IN_A_PEAK)):
         return f"; a width near {width(_roundest(best))} would fit"
-    return f"; only a width below about {width(_roundest(periods[first]))} would fit"
+    return "; the noise may not be even: it could be the sum of two waits, for example"
 
 
 def _roundest(value: float) -> float:
@@ -81,12 +89,28 @@ def _simpler_multiple(readings: Readings, period: float) -> int | None:
     """A multiple of the width that fits too, and that would put half of the true values in one peak."""
     if readings.rows < 100:
         return None
-    stretch = readings.step * np.ceil(period / 4 / readings.step - 0.01) if readings.step else period / 4
+    stretch = _stretch(readings, period / 4)
     rise, start = readings.sharpest_edge(stretch)
 
     def explains(width: float) -> bool:
-        """The readings of one peak rise sharply, and fall as sharply a width later."""
-        _, before, after, _ = readings.shares_around(start + width, stretch)
-        return bool(before - after > 0.6 * rise) and readings.fit_well(width)
+        return _falls_again(readings, rise, start + width, stretch) and readings.fit_well(width)
 
     return next((k for k in _MULTIPLES if 0.5 <= rise * k * period / stretch <= 1.5 and explains(k * period)), None)
+
+
+def _stretch(readings: Readings, length: float) -> float:
+    """The length, in whole steps if the readings have them."""
+    return float(readings.step * np.ceil(length / readings.step - 0.01)) if readings.step else length
+
+
+def _has_sharp_peak(readings: Readings, width: float, stretch: float) -> bool:
+    """Whether the readings rise at once by half of their greatest height, and fall so a width later."""
+    rise, start = readings.sharpest_edge(stretch)
+    fullest = readings.shares_around(readings.values, stretch).max()
+    return rise > fullest / 2 and _falls_again(readings, rise, start + width, stretch)
+
+
+def _falls_again(readings: Readings, rise: float, end: float, stretch: float) -> bool:
+    """The readings of one peak rise sharply, and fall as sharply a width later."""
+    _, before, after, _ = readings.shares_around(end, stretch)
+    return bool(before - after > 0.6 * rise)

@@ -14,6 +14,8 @@ _SIGNIFICANCE = 1e-4
 _HARMLESS = 0.1
 # A sample of this many shows any unevenness that is not harmless.
 _MOST_READINGS = 8192
+# The weights of no more rounded readings than this are a table of counts.
+_TABLE = 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Readings:
         tally = rows.tally
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
-        independent = min(total / tally.copies, _rows_worth(rows.counted))
+        independent = total / rows.design_effect
+        if not tally.step or len(values) > _TABLE:
+            independent = min(independent, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
             values = values.take(rows_at(tally.counts, drawn), mode="clip")

@@ -8,6 +8,8 @@ from unjitter.core.arrays import Floats, Interval
 from unjitter.core.distribution import whole_steps
 from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows
+from unjitter.core.tally import recording_step
+from unjitter.core.windows import Windows
 from unjitter.methods.auto import AutoModel, fit_auto
 from unjitter.methods.model import Model
 from unjitter.methods.plain import MidpointModel
@@ -18,14 +20,33 @@ def check_level(level: float) -> None:
         raise InputError(f"the level must lie between 0 and 1, such as 0.9, not {level}")
 
 
-def row_interval(rows: Rows, model: Model, level: float) -> Interval:
-    """The central posterior interval of each present row."""
+def row_interval(rows: Rows, model: Model, level: float, estimates: Floats) -> Interval:
+    """The central posterior interval of each present row, taken out to its estimate: a mean need not be central."""
     check_level(level)
     low, high = model.quantiles(rows, np.array([1 - level, 1 + level]) / 2)
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + 1e-9), np.ceil(high / rows.step - 0.5 - 1e-9)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
-    return Interval(low, high)
+    elif rows.readings is None and not isinstance(model, MidpointModel):
+        low, high = _out_to_closed_steps(rows.windows, low, high)
+    return Interval(np.fmin(low, estimates), np.fmax(high, estimates))
+
+
+def _out_to_closed_steps(windows: Windows, low: Floats, high: Floats) -> Interval:
+    """Where ends are whole steps, so may the true values be, and no row could show it. A limit takes that step in."""
+    step = recording_step(windows.low, windows.high)
+    if not 0 < step < np.inf:
+        return Interval(low, high)
+
+    def outwards(limit: Floats, end: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            moved = end - step * np.trunc((end - limit) / step * (1 + 1e-9))
+        return np.where(np.isfinite(moved) & (np.abs(moved - limit) > 1e-6 * step), moved, limit)
+
+    return Interval(
+        low if windows.closed == "right" else outwards(low, windows.low),
+        high if windows.closed == "left" else outwards(high, windows.high),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +61,7 @@ class _Judged(Model):
         return estimates, variance + (estimates - mean) ** 2
 
     def quantiles(self, rows: Rows, levels: Floats) -> Floats:
-        """Moved out where needed, so that a central interval holds the estimate."""
-        found, estimates = self.default.quantiles(rows, levels), self.model.estimates(rows)
-        return np.where(levels[:, None] < 0.5, np.fmin(found, estimates), np.fmax(found, estimates))
+        return self.default.quantiles(rows, levels)
 
 
 def with_honest_errors(model: Model, rows: Rows) -> Model:

@@ -62,7 +62,11 @@ class Panels:
 
     def density(self, ax: Axes) -> None:
         edges, readings = self._bins(), self._readings()
-        shares, peak = np.nan_to_num(np.diff(self.fit.model.distribution.cdf(edges))), np.inf
+        # An open tail is not drawn, but a bar that reaches into one keeps the rest of its share.
+        cells = self.fit.model.distribution
+        closed = np.isfinite(cells.high - cells.low)
+        within = edges.clip(cells.low[closed][0], cells.high[closed][-1]) if closed.any() else edges
+        shares, peak = np.nan_to_num(np.diff(cells.cdf(np.where(np.isnan(cells.cdf(edges)), within, edges)))), np.inf
         if readings is not None:
             seen = np.diff(readings.cdf(edges))
             ax.stairs(seen, self._place(edges), fill=True, color=READINGS, alpha=0.35, label="readings")
@@ -75,8 +79,7 @@ class Panels:
             ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if tick < 1.1 * shares.max()]
             ax.set(ylabel="share of rows (square-root scale)", yticks=ticks)
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        cells = self.fit.model.distribution
-        tail = cells.mass[np.isinf(cells.high - cells.low)].sum()
+        tail = cells.mass[~closed].sum()
         note = f"{tail:.0%} in an open tail, not drawn" if tail >= 0.005 else None
         ax.legend(title=note, fontsize="small", title_fontsize="small", frameon=False)
         self.ruler.mark(ax.xaxis)

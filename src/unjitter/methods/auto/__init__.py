@@ -10,6 +10,7 @@ from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
+from unjitter.methods.auto.closed_steps import ClosedSteps
 from unjitter.methods.auto.histograms import Histogram, Lesson, as_distribution, as_prior
 from unjitter.methods.auto.learn import learn
 from unjitter.methods.auto.points import find_points
@@ -57,6 +58,9 @@ def fit_auto(rows: Rows) -> AutoModel:
 
 
 def _fit(rows: Rows) -> AutoModel:
+    if (steps := ClosedSteps.find(rows)) is not None:
+        stepped = _fit(steps.counted(rows))
+        return AutoModel(steps.atoms(stepped.distribution), steps.atoms(stepped.prior), 0.0, 1.0)
     tally = rows.tally
     if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
         tally = tally.take(informative) if informative.any() else tally
@@ -73,7 +77,7 @@ def _doubt(tally: Tally, rows: Rows) -> float:
     if rows.step is not None:
         return 0.0
     rounding = tally.step / rows.width / 2 if rows.width and tally.step < rows.width / 2 else 0.0
-    return float(0.25 / np.sqrt(tally.counts.sum() / tally.copies + 100) + rounding)
+    return float(0.25 / np.sqrt(tally.counts.sum() / rows.design_effect + 100) + rounding)
 
 
 def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
@@ -96,9 +100,8 @@ def _fit_part(tally: Tally, rows: Rows) -> Lesson:
     if len(points) or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
         return learn(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
-    knots = np.maximum.accumulate(np.column_stack((tally.low, tally.high)).ravel())
-    mass = np.column_stack((tally.counts * (tally.low < tally.high), np.zeros(len(tally.low)))).ravel()[:-1]
-    return Lesson(Histogram(knots[:1], mass[:0]), Histogram(knots, mass), 0.0)
+    places = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
+    return Lesson(Histogram(places.knots[:1], places.mass[:0]), places, 0.0)
 
 
 def _overlap(tally: Tally) -> bool:

@@ -4,55 +4,65 @@ import numpy as np
 
 from unjitter.core.arrays import Floats, sum_by
 from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
+from unjitter.methods.auto.axis import Axis
 from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, distinct, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
 from unjitter.methods.auto.frame import MARGIN, Frame
+from unjitter.methods.auto.histograms import rebinned
 from unjitter.methods.auto.lattice import Lattice
 from unjitter.methods.auto.sampling import mass_in_windows
-from unjitter.methods.auto.shapes import SHAPES
+from unjitter.methods.auto.shapes import SHAPES, SPIKE
 
 # The rows' worth of mass that is kept for a value unlike any seen.
 _UNSEEN = 0.05
 # A narrow cell with this share of the mass is kept as it is.
 _SPIKE_SHARE = 0.03
 _MARGINS = np.array([0.25, 0.5, 1, 2, MARGIN, np.inf])
+# A cell that is this share of the values' spread, and that so many rows cross, is cut into so many parts.
+_LONG, _MANY_CROSSING, _PARTS = 0.0503, 5.03, 16
 
 
-def cut_into_cells(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
-    """Knots at the windows' ends. The likelihood cannot place mass between them, so draws there are only noise."""
-    ends = np.concatenate((pieces[0].ravel(), pieces[1].ravel()))
-    ends = ends[np.isfinite(ends)]
-    knots = [ends, ends.min() - _MARGINS, ends.max() + _MARGINS]
-    if lattice is not None:
-        knots.append(lattice.around_points(lattice.blur))
-    ordered = distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
-    return ordered if frame.ascend_together else _split_long_cells(ordered, bins)
-
-
-def _split_long_cells(knots: Floats, bins: Bins) -> Floats:
-    """Within a long stretch that many rows cross and none ends in, keep the slope that the mixture gives it."""
-    widths = np.diff(knots)
-    crossing = np.cumsum(
-        sum_by(np.searchsorted(knots, bins.low), bins.counts, len(knots) + 1)
-        - sum_by(np.searchsorted(knots, bins.high), bins.counts, len(knots) + 1)
-    )
-    long = np.flatnonzero((widths > 4.03 * np.median(widths)) & (widths < np.inf) & (crossing[: len(widths)] > 5.03))
-    return np.sort(np.append(knots, knots[long, None] + widths[long, None] * np.arange(1, 8) / 8))
-
-
-def mean_mixture(draws: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
-    """The mass in each cell, in rows."""
-    rounded = draws[:, 0] >= len(SHAPES)
-    mass = _mass_in_cells(draws[~rounded], knots, frame, None)
+def mean_mixture(
+    components: Floats, bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None
+) -> tuple[Floats, Floats]:
+    """Knots, and the mass between them, in rows."""
+    ends = _window_ends(pieces, frame, lattice)
+    knots = ends if frame.one_width else _split_long_cells(ends, bins, frame)
+    spikes, rounded = components[:, 0] == SPIKE, components[:, 0] >= len(SHAPES)
+    mass = _mass_in_cells(components[~(spikes | rounded)], knots, frame, None)
+    # The likelihood cannot place a spike between two ends, so where it was drawn there is only noise.
+    mass += rebinned(ends, _mass_in_cells(components[spikes], ends, frame, None), knots)
     if lattice is not None and rounded.any():
         coarse = np.concatenate(
             (knots[knots < lattice.first], lattice.around_points(lattice.blur), knots[knots > lattice.last])
         )
-        coarse = np.clip(coarse, frame.lowest, frame.highest)
-        upto = np.append(0, np.cumsum(_mass_in_cells(draws[rounded], coarse, frame, lattice)))
-        mass += np.diff(np.interp(knots.clip(-1e300, 1e300), coarse.clip(-1e300, 1e300), upto))
+        coarse = distinct(np.clip(coarse, frame.lowest, frame.highest))
+        mass += rebinned(coarse, _mass_in_cells(components[rounded], coarse, frame, lattice), knots)
     widths = np.diff(knots)
-    return np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, frame)
+    return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, frame)
+
+
+def _window_ends(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
+    ends = np.concatenate((pieces[0].ravel(), pieces[1].ravel(), frame.fixed_knots))
+    ends = ends[np.isfinite(ends)]
+    # A logarithmic axis would stretch the upper margin without limit, so it goes on at the axis's last slope.
+    above = _MARGINS if frame.axis == Axis() else np.log1p(_MARGINS * frame.unit) / frame.unit
+    knots = [ends, ends.min() - _MARGINS, ends.max() + above]
+    if lattice is not None:
+        knots.append(lattice.around_points(lattice.blur))
+    return distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
+
+
+def _split_long_cells(knots: Floats, bins: Bins, frame: Frame) -> Floats:
+    """Within a long stretch that many rows cross and none ends in, keep the slope that the mixture gives it."""
+    widths = np.diff(knots)
+    crossing = np.cumsum(
+        sum_by(np.searchsorted(knots, bins.low - 1e-8), bins.counts, len(knots) + 1)
+        - sum_by(np.searchsorted(knots, bins.high - 1e-8), bins.counts, len(knots) + 1)
+    )
+    long = (widths > _LONG * frame.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
+    inner = knots[:-1][long, None] + widths[long, None] * np.arange(1, _PARTS) / _PARTS
+    return np.sort(np.append(knots, inner))
 
 
 def _unseen_density(knots: Floats, frame: Frame) -> Floats:
@@ -90,8 +100,4 @@ def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:
     spikes = (masses[0] > _SPIKE_SHARE * masses[0].sum()) & (np.diff(knots) < 2 * SPACING)
     kept = np.concatenate((knots[:2], knots[-2:], knots[:-1][spikes], knots[1:][spikes]))
     grid = np.union1d(grid_around(knots[1:-1], OFFSET * SPACING, SPACING).clip(knots[0], knots[-1]), kept)
-    # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
-    both = np.union1d(grid, knots)
-    old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, grid))
-    shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
-    return grid, [sum_by(new, mass[old] * shares, len(grid) - 1) for mass in masses]
+    return grid, [rebinned(knots, mass, grid) for mass in masses]

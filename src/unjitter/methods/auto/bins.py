@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints, sum_by
+from unjitter.core.distribution import Distribution
 from unjitter.methods.auto.frame import Frame
-from unjitter.methods.auto.hints import Hints
 from unjitter.methods.auto.lattice import Lattice
+from unjitter.methods.auto.pilot import Hints
+from unjitter.methods.auto.ranked_knots import ranked_knots
 
 _FEW_WINDOWS = 200
 SPACING = 1 / 32
@@ -36,37 +38,23 @@ class Bins(NamedTuple):
 
 def is_small(frame: Frame) -> bool:
     """Whether the chain can afford every window as it is."""
-    return len(frame.counts) <= _FEW_WINDOWS and not len(frame.fixed_knots)
+    return frame.one_width and len(frame.counts) <= _FEW_WINDOWS and not len(frame.fixed_knots)
 
 
-def merge_rows(frame: Frame, hints: Hints | None, lattice: Lattice | None) -> Bins:
+def merge_rows(frame: Frame, npmle: Distribution, hints: Hints | None, lattice: Lattice | None) -> Bins:
     if is_small(frame):
-        return _widen_points(frame)
-    ends = _finite(frame.low), _finite(frame.high)
+        return Bins(frame.low, frame.high, frame.counts, frame.counts)
     sharp = np.empty(0) if hints is None else _sharp_knots(hints)
     if lattice is not None:  # no end may move across a point
         sharp = np.concatenate((sharp, lattice.around_points(lattice.blur / 16)))
+    if not frame.one_width:
+        return _snap(frame, _with_fixed_knots(frame, ranked_knots(frame, npmle, _ENOUGH_BINS), sharp))
     spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
     while True:
-        bins = _snap(frame, _knots(frame, ends, spacing, sharp))
+        bins = _snap(frame, _even_knots(frame, spacing, sharp))
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
             return bins
         spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > SPACING else 4
-
-
-def _finite(ends: Floats) -> Floats:
-    finite = np.isfinite(ends)
-    return ends if finite.all() else ends[finite]
-
-
-def _widen_points(frame: Frame) -> Bins:
-    narrow = frame.high - frame.low < SPACING / 2
-    if not narrow.any():
-        return Bins(frame.low, frame.high, frame.counts, frame.counts)
-    low = np.where(narrow, np.maximum(frame.high - (frame.step or SPACING), frame.lowest), frame.low)
-    high = np.where(narrow, np.minimum(low + (frame.step or SPACING), frame.highest), frame.high)
-    order = np.argsort(low, kind="stable")
-    return Bins(low[order], high[order], frame.counts[order], (frame.counts * ~frame.exact)[order])
 
 
 def _sharp_knots(hints: Hints) -> Floats:
@@ -78,20 +66,19 @@ def _sharp_knots(hints: Hints) -> Floats:
     return np.concatenate((low - offsets, high + offsets, SPACING * (lines + OFFSET)), axis=None)
 
 
-def _knots(frame: Frame, ends: tuple[Floats, Floats], spacing: float, sharp: Floats) -> Floats:
+def _even_knots(frame: Frame, spacing: float, sharp: Floats) -> Floats:
     """A grid where there are ends, and the sharp knots; all on the steps in which ends were recorded, if any."""
     through = OFFSET * spacing
     if frame.step:
         spacing = frame.step * max(round(spacing / frame.step + 0.01), 1)
-        through = np.concatenate([end[len(end) // 2 :][:1] for end in ends[::-1]])[0]
+        through = frame.high[len(frame.high) // 2]
         sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
-    grids = [grid_around(end, through, spacing) for end in ends]
-    knots = np.sort(
-        np.concatenate((*grids, sharp, frame.fixed_knots, [frame.lowest, frame.highest])).clip(
-            frame.lowest, frame.highest
-        )
-    )
-    return distinct(knots)
+    return _with_fixed_knots(frame, *(grid_around(ends, through, spacing) for ends in (frame.low, frame.high)), sharp)
+
+
+def _with_fixed_knots(frame: Frame, *knots: Floats) -> Floats:
+    limits = frame.lowest, frame.highest
+    return distinct(np.sort(np.concatenate((*knots, frame.fixed_knots, limits)).clip(*limits)))
 
 
 def distinct(knots: Floats) -> Floats:
@@ -112,7 +99,7 @@ def _snap(frame: Frame, knots: Floats) -> Bins:
     finite = knots.clip(-1e300, 1e300)
     borders = finite[:-1] + _HALFWAY * np.diff(finite)
     low, high, counts, exact = frame.low, frame.high, frame.counts, frame.exact
-    if frame.ascend_together and len(borders) < len(low) / 4 and not exact.any():
+    if frame.one_width and len(borders) < len(low) / 4:
         # The rows between two borders are a run, so one of each run will do.
         runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))
         runs = runs[runs < len(low)]

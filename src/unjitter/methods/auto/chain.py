@@ -15,6 +15,10 @@ from unjitter.core.jit import bare_kernel, helper
 # component is rounded to the lattice. No mass means no component.
 Component = tuple[float, float, float, float]
 _NONE = (0.0, 0.0, 0.0, 0.0)
+# What a move does: a component and what takes its place, and the same for a second.
+Edits = tuple[Component, Component, Component, Component]
+# The places of those two in the mixture, the edits, and the part of the odds that is the move's.
+Move = tuple[int, int, Edits, float]
 
 # Every window keeps this much mass, so that a row can be abandoned, at a price, and nothing divides by zero.
 FLOOR = 1e-9
@@ -22,6 +26,14 @@ FLOOR = 1e-9
 OVERHEAD = 150
 # Loops run over whole vectors of this many windows, since a remainder costs more than the rest. Arrays are padded.
 LANES = 8
+# The prior probability of K components is proportional to K to the minus this.
+COUNT_POWER = 1.5
+# A bump is cut to the bounds, and must have this share within them.
+LEAST_INSIDE = 0.05
+# How often a bump is split in two. Merges are as frequent, and the other moves are of one component.
+_SPLITS = 0.05
+# Among more components than this, the search for the nearest would cost more than the move.
+_MOST_SEARCHED = 256
 
 
 class Evidence(NamedTuple):
@@ -29,7 +41,8 @@ class Evidence(NamedTuple):
 
     Lines from `pieces` on hold the same pieces as a component sees them that is rounded, by at most `rounding`. The
     last column holds the bounds, which `lowest` and `highest` repeat. `rise` is how much the tilt's
-    logarithm changes across a piece. `reach` is the highest end so far.
+    logarithm changes across a piece. `reach` is the highest end so far. A spike beyond one of the `pins` lies on it,
+    which gives a bound that can be an atom its prior probability.
     """
 
     low: Floats
@@ -45,20 +58,21 @@ class Evidence(NamedTuple):
     rounding: float
     lowest: float
     highest: float
+    pins: tuple[float, float]
 
 
 class Prior(NamedTuple):
-    """Means are Cauchy about 0. Masses and deviations are log-uniform, over `masses` and `scales` powers of e."""
+    """Means are Cauchy about 0. Masses are log-uniform, and so are deviations, between limits for each kind."""
 
     spread: float
     lightest: float
-    masses: float
-    narrowest: float
-    scales: float
+    heaviest: float
+    narrowest: Floats
+    widest: Floats
 
 
 class State(NamedTuple):
-    """The components, how many there are of each kind with the prior's counts, and the mass in each window."""
+    """Room for the components, how many there are of each kind with the prior's counts, and each window's mass."""
 
     mixture: Floats
     kinds: Floats
@@ -102,6 +116,12 @@ def _extent(shapes: Floats, component: Component) -> tuple[int, float, float]:
     kind, _, mean, deviation = component
     shape = np.int64(kind) - len(shapes) * (kind >= len(shapes))
     return shape, mean - deviation * shapes[shape, 0], mean + deviation * shapes[shape, 1]  # type: ignore[return-value]
+
+
+@helper
+def _pinned(evidence: Evidence, component: Component) -> Component:
+    kind, mass, mean, deviation = component
+    return kind, mass, mean if deviation > 0 else min(max(mean, evidence.pins[0]), evidence.pins[1]), deviation
 
 
 @helper
@@ -161,7 +181,7 @@ def _add(evidence: Evidence, component: Component, sign: float, span: tuple[int,
         bounds = len(evidence.counts)
         out[bounds] = 0.0
         _add_line(evidence, line, component, 1.0, bounds, bounds + 1, out)
-        if out[bounds] < 0.05:
+        if out[bounds] < LEAST_INSIDE:
             return False
         mass /= out[bounds]
     for piece in range(evidence.pieces):
@@ -186,20 +206,28 @@ def _gain(counts: Floats, covered: Floats, change: Floats, first: int, stop: int
 
 
 @helper
+def _scales(prior: Prior, kind: float) -> float:
+    """The range of the logarithm of a kind's deviation: 1 for a spike, which has none."""
+    k = np.int64(kind)
+    return np.log(prior.widest[k] / prior.narrowest[k]) if k else 1.0  # type: ignore[no-any-return]
+
+
+@helper
 def _density(prior: Prior, component: Component) -> float:
-    """The prior's density at the mean, relative to its own choice of mass and deviation."""
-    _, mass, mean, deviation = component
+    """The prior's density of the mean. Of the mass and deviation it asks only that they be within their limits."""
+    kind, mass, mean, deviation = component
     if mass == 0:
         return 1.0
-    if mass < prior.lightest or 0 < deviation < prior.narrowest:
+    k = np.int64(kind)
+    if not (prior.lightest <= mass <= prior.heaviest and prior.narrowest[k] <= deviation <= prior.widest[k]):
         return 0.0
     return prior.spread / np.pi / (prior.spread * prior.spread + mean * mean)
 
 
 @helper
-def _fits(evidence: Evidence, component: Component, widest: float) -> bool:
-    """A rounded component must span several points: on one it would be a spike that paid nothing for its place."""
-    return component[3] <= widest and (component[0] < len(evidence.shapes) or component[3] >= 2 * evidence.rounding)
+def _count_odds(count: int) -> float:
+    """The prior odds of one more component."""
+    return (count / (count + 1)) ** COUNT_POWER  # type: ignore[no-any-return]
 
 
 @helper
@@ -208,21 +236,25 @@ def _birth_odds(places: Floats, mean: float, count: int) -> float:
     k = _rank(places, mean)
     if k == 0 or k == len(places):
         return np.inf
-    share = count / (count + 1)
-    return share * np.sqrt(share) * (len(places) - 1) * (places[k] - places[k - 1])  # type: ignore[no-any-return]
+    return _count_odds(count) * (len(places) - 1) * (places[k] - places[k - 1])  # type: ignore[no-any-return]
 
 
 @helper
-def _draw_kind(kinds: Floats, count: int, without: float, key: int) -> float:
-    """A kind, the likelier the more of the other components have it."""
-    left, last = _uniform(key) * (kinds[-1] + count), 0
+def _draw_kind(kinds: Floats, others: int, left_out: tuple[float, float], joined: float, key: int) -> float:
+    """A kind from Polya's urn, given the `others`: the components less two kinds and plus one, each -1 for none."""
+    left, last = _uniform(key) * (kinds[-1] + others), 0
     for kind in range(len(kinds) - 1):
-        share = kinds[kind] - (kind == without)
+        share = kinds[kind] - (kind == left_out[0]) - (kind == left_out[1]) + (kind == joined)
         last = kind if share > 0 else last
         left -= share
         if left < 0:
             break
     return last * 1.0
+
+
+@helper
+def _draw_deviation(prior: Prior, kind: float, key: int) -> float:
+    return prior.narrowest[np.int64(kind)] * np.exp(_scales(prior, kind) * _uniform(key))  # type: ignore[no-any-return]
 
 
 @helper
@@ -232,32 +264,76 @@ def _propose(
     """A birth, a death or a change: the component before and after, and the part of the odds that is the move's."""
     kind, mass, mean, deviation = old
     move, dice, step = _uniform(key), _uniform(key + 1), 3 * (_uniform(key + 2) - _uniform(key + 3))
-    if move < 0.15 or move > 0.88:
-        birth = move < 0.15
-        kind = _draw_kind(kinds, count - (not birth), -1.0 if birth else kind, key + 4)
-        if kind == 0 or kind == len(shapes):
-            deviation = 0.0
-        elif birth or deviation == 0:
-            deviation = prior.narrowest * np.exp(prior.scales * dice)
-        if not birth:
-            return old, (kind, mass, mean, deviation), 1.0 * (kind != old[0])
+    if move < 0.15:
+        kind = _draw_kind(kinds, count, (-1.0, -1.0), -1.0, key + 4)
         place = _uniform(key + 2) * (len(places) - 1)
         k = np.int64(place)
         mean = places[k] + (place - k) * (places[k + 1] - places[k])
-        mass = prior.lightest * np.exp(prior.masses * _uniform(key + 3))
-        return _NONE, (kind, mass, mean, deviation), _birth_odds(places, mean, count)
+        mass = prior.lightest * (prior.heaviest / prior.lightest) ** _uniform(key + 3)
+        return _NONE, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), _birth_odds(places, mean, count)
     if move < 0.3:
         return old, _NONE, 1 / _birth_odds(places, mean, count - 1) if count > 1 else 0.0
+    if move > 0.88:
+        kind = _draw_kind(kinds, count - 1, (kind, -1.0), -1.0, key + 4)
+        k, was = np.int64(kind), np.int64(old[0])
+        if max(prior.narrowest[k], prior.narrowest[was]) < min(prior.widest[k], prior.widest[was]):
+            # The deviation can be kept, though its prior density changes.
+            return old, (kind, mass, mean, deviation), (kind != old[0]) * _scales(prior, old[0]) / _scales(prior, kind)
+        return old, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), 1.0 * (kind != old[0])
     # Steps come in all sizes, down to how well the rows can tell a mass or a width, or a spike's place.
-    if move < 0.48:
-        return old, (kind, mass * np.exp(step * np.exp(-0.5 * prior.masses * dice)), mean, deviation), 1.0
-    if move < 0.66 or deviation == 0:
+    if move >= 0.48 and (move < 0.66 or deviation == 0):
         step *= (deviation + 0.3) * (1 + mass) ** -(dice if deviation == 0 else 0.2 + 0.5 * dice)
         return old, (kind, mass, mean + step, deviation), 1.0
-    stretch = np.exp(step * np.exp(-0.5 * prior.masses * dice))
+    stretch = np.exp(step * (prior.lightest / prior.heaviest) ** (dice / 2))
+    if move < 0.48:
+        return old, (kind, mass * stretch, mean, deviation), 1.0
     _, start, end = _extent(shapes, old)
     pivot = mean if move < 0.77 else (start if move < 0.825 else end)
     return old, (kind, mass, pivot + stretch * (mean - pivot), stretch * deviation), 1.0
+
+
+@helper
+def _pooled(one: Component, other: Component, kind: float) -> Component:
+    """The component with the mass, mean and variance of two."""
+    mass, apart = one[1] + other[1], other[2] - one[2]
+    share = one[1] / mass
+    variance = share * one[3] ** 2 + (1 - share) * other[3] ** 2 + share * (1 - share) * apart**2
+    return kind, mass, other[2] - share * apart, np.sqrt(variance)
+
+
+@helper
+def _split(whole: Component, first: float, second: float, key: int) -> tuple[Component, Component]:
+    """Two components of the given kinds that pool to the whole (Richardson and Green, 1997).
+
+    Uniform draws give the first's share of the mass, the share of the variance that lies between the two, and the
+    first's share of the rest. A spike takes none.
+    """
+    _, mass, mean, deviation = whole
+    share = _uniform(key)
+    between = _uniform(key + 1) if first + second > 0 else 1.0
+    within = _uniform(key + 2) if first * second > 0 else 1.0 * (first > 0)
+    apart = np.copysign(deviation * np.sqrt(between / (share * (1 - share))), _uniform(key + 3) - 0.5)
+    rest = deviation * np.sqrt(1 - between)
+    return (
+        (first, share * mass, mean - (1 - share) * apart, rest * np.sqrt(within / share)),
+        (second, (1 - share) * mass, mean + share * apart, rest * np.sqrt((1 - within) / (1 - share))),
+    )
+
+
+@helper
+def _split_odds(prior: Prior, whole: Component, one: Component, other: Component, count: int) -> float:
+    """The part of a split's odds that is the move's, where there were `count` components before it."""
+    share, apart = one[1] / whole[1], abs(other[2] - one[2])
+    first, second = share * (one[3] / whole[3]) ** 2, (1 - share) * (other[3] / whole[3]) ** 2
+    between, within = share * (1 - share) * (apart / whole[3]) ** 2, first + second
+    jacobian = apart / (share * (1 - share))
+    if within > 0:
+        jacobian /= 2 * between * within
+    if first * second > 0:
+        jacobian /= 2 * first * second / within**2
+    ranges = np.log(prior.heaviest / prior.lightest) * _scales(prior, one[0]) * _scales(prior, other[0])
+    sides = 2
+    return _count_odds(count) * count * sides * jacobian * _scales(prior, whole[0]) / ranges  # type: ignore[no-any-return]
 
 
 @helper
@@ -278,11 +354,15 @@ def _compensate(host: Component, old: Component, new: Component, moments: bool) 
 
 
 @helper
-def _attempt(
-    evidence: Evidence, state: State, edits: tuple[Component, Component, Component, Component], needed: float
-) -> tuple[bool, int]:
+def _attempt(evidence: Evidence, state: State, edits: Edits, needed: float) -> tuple[bool, int]:
     """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
     covered, change = state.covered, state.change
+    edits = (
+        _pinned(evidence, edits[0]),
+        _pinned(evidence, edits[1]),
+        _pinned(evidence, edits[2]),
+        _pinned(evidence, edits[3]),
+    )
     spans = (_span(evidence, edits[0]), _span(evidence, edits[1]), _span(evidence, edits[2]), _span(evidence, edits[3]))
     first, stop, touched = len(evidence.counts), 0, 0
     for start, end in spans:
@@ -302,52 +382,110 @@ def _attempt(
     return True, touched
 
 
+@helper
+def _nearest(mixture: Floats, count: int, mean: float, j: int, h: int) -> tuple[int, float]:
+    """Which component but `j` and `h` has the nearest mean, and how far that is."""
+    nearest, distance = -1, np.inf
+    for k in range(count):
+        if abs(mixture[k, 2] - mean) < distance and k != j and k != h:
+            nearest, distance = k, abs(mixture[k, 2] - mean)
+    return nearest, distance
+
+
+@helper
+def _split_or_merge(prior: Prior, state: State, count: int, j: int, splitting: bool, key: int) -> Move:
+    """Component `j` merges with its nearest neighbour, so a split must leave its second part nearest to its first."""
+    mixture, kinds = state.mixture, state.kinds
+    old = _load(mixture, j)
+    if splitting and old[3] > 0 and count <= _MOST_SEARCHED:
+        first = _draw_kind(kinds, count - 1, (old[0], -1.0), -1.0, key + 4)
+        one, other = _split(old, first, _draw_kind(kinds, count, (old[0], -1.0), first, key + 5), key)
+        if abs(other[2] - one[2]) < _nearest(mixture, count, one[2], j, j)[1]:
+            return j, count, (old, one, _NONE, other), _split_odds(prior, old, one, other, count)
+    elif not splitting and 1 < count <= _MOST_SEARCHED + 1:
+        h = _nearest(mixture, count, old[2], j, j)[0]
+        other = _load(mixture, h)
+        whole = _pooled(old, other, _draw_kind(kinds, count - 2, (old[0], other[0]), -1.0, key + 4))
+        if whole[0] > 0 and other[2] != old[2]:
+            return j, h, (old, whole, other, _NONE), 1 / _split_odds(prior, whole, old, other, count - 1)
+    return j, j, (_NONE, _NONE, _NONE, _NONE), 0.0
+
+
+@helper
+def _choose_move(shapes: Floats, prior: Prior, places: Floats, state: State, count: int, key: int) -> Move:
+    """A split or a merge; or a move of one component, for which a host, drawn at random or the nearest, may make up."""
+    mixture = state.mixture
+    j, move = int(_uniform(key + 8) * count), _uniform(key + 12)
+    if move < 2 * _SPLITS:
+        return _split_or_merge(prior, state, count, j, move < _SPLITS, key)
+    old, new, odds = _propose(shapes, prior, places, state.kinds, count, _load(mixture, j), key)
+    j = j if old[1] > 0 else count
+    others, mode = count - (old[1] > 0), _uniform(key + 9)
+    if not (others > 0 and odds > 0 and mode < 0.65):
+        return j, j, (old, new, _NONE, _NONE), odds
+    before, after = old[2] if old[1] > 0 else new[2], new[2] if new[1] > 0 else old[2]
+    near = 1 < others <= _MOST_SEARCHED and _uniform(key + 13) < 0.5
+    h = int(_uniform(key + 10) * others)
+    h = _nearest(mixture, count, before, j, j)[0] if near else h + (h >= j)
+    host, moments = _load(mixture, h), mode < 0.45 and mixture[h, 3] > 0
+    if not moments and old[1] == new[1]:  # there is nothing to make up for
+        return j, j, (old, new, _NONE, _NONE), odds * (not near)
+    guest, jacobian = _compensate(host, old, new, moments)
+    if near and not abs(guest[2] - after) < _nearest(mixture, count, after, j, h)[1]:  # there would be no way back
+        jacobian = 0.0
+    return j, h, (old, new, host, guest), odds * jacobian
+
+
+@helper
+def _replace(state: State, count: int, k: int, old: Component, new: Component) -> int:
+    """Edit place `k` of the mixture, and return how many components there then are."""
+    state.kinds[np.int64(old[0])] -= old[1] > 0
+    state.kinds[np.int64(new[0])] += new[1] > 0
+    count += (new[1] > 0) - (old[1] > 0)
+    if new[1] > 0 or old[1] > 0:
+        _store(state.mixture, k, new if new[1] > 0 else _load(state.mixture, count))
+    return count
+
+
 @bare_kernel
 def run(
-    evidence: Evidence, prior: Prior, places: Floats, state: State, count: int, key: int, work: float, draws: Floats
-) -> tuple[int, int, int]:
-    """Add the first `count` components to `state.covered`, then make moves until the work is done.
+    evidence: Evidence,
+    prior: Prior,
+    places: Floats,
+    state: State,
+    count: int,
+    key: int,
+    moves: int,
+    work: float,
+    draws: Floats,
+) -> tuple[int, int]:
+    """Add the first `count` components to `state.covered`, then make so many `moves`, or fewer if the `work` runs out.
 
-    Each line of `draws` takes a component of one of some evenly spaced mixtures. Returns how many components there
-    are, how many lines were filled, and from how many mixtures. `places` are even quantiles of where to try births.
+    `draws` takes mixtures at even numbers of moves: at even amounts of work, costly mixtures would be drawn too often.
+    Returns how many components there are, and the moves made. `places` are even quantiles of where to try births.
     """
-    mixture, kinds = state.mixture, state.kinds
+    mixture = state.mixture
     for k in range(count):
-        _add(evidence, _load(mixture, k), 1.0, _span(evidence, _load(mixture, k)), state.covered)
-    widest = prior.narrowest * np.exp(prior.scales)
-    done = due = 0.0
-    drawn = mixtures = 0
-    while done < work:
-        if done >= due and drawn + count <= len(draws):
-            due += (work - done) * count / (len(draws) - drawn)
-            for k in range(count):
-                _store(draws, drawn + k, _load(mixture, k))
-            drawn, mixtures = drawn + count, mixtures + 1
-        key, done = key + 16, done + OVERHEAD / 3
-        j = np.int64(_uniform(key + 8) * count)
-        old, new, odds = _propose(evidence.shapes, prior, places, kinds, count, _load(mixture, j), key)  # type: ignore[arg-type]
-        j = j if old[1] > 0 else count  # type: ignore[assignment]
-        others, mode = count - (old[1] > 0), _uniform(key + 9)
-        h = np.int64(_uniform(key + 10) * others)
-        h += h >= j
-        host = guest = _NONE
-        if others > 0 and mode < 0.65:
-            moments = mode < 0.45 and mixture[h, 3] > 0
-            if moments or old[1] != new[1]:
-                host = _load(mixture, h)  # type: ignore[arg-type]
-                guest, jacobian = _compensate(host, old, new, moments)
-                odds *= jacobian
+        component = _pinned(evidence, _load(mixture, k))
+        _add(evidence, component, 1.0, _span(evidence, component), state.covered)
+    made = drawn = 0
+    while made < moves and work > 0:
+        made, key, work = made + 1, key + 16, work - OVERHEAD / 3
+        j, h, edits, odds = _choose_move(evidence.shapes, prior, places, state, count, key)
+        old, new, host, guest = edits
         odds *= _density(prior, new) * _density(prior, guest) / (_density(prior, old) * _density(prior, host))
-        if not (odds > 0 and j < len(mixture) and _fits(evidence, new, widest) and _fits(evidence, guest, widest)):
-            continue
-        needed = np.log(_uniform(key + 11) / odds) + new[1] + guest[1] - old[1] - host[1]
-        accepted, touched = _attempt(evidence, state, (old, new, host, guest), needed)
-        done += OVERHEAD * 2 / 3 + touched * evidence.pieces / 2
-        if accepted:
-            kinds[np.int64(old[0])] -= old[1] > 0
-            kinds[np.int64(new[0])] += new[1] > 0
-            if host[1] > 0:
-                _store(mixture, h, guest)  # type: ignore[arg-type]
-            count += (new[1] > 0) - (old[1] > 0)
-            _store(mixture, j, new if new[1] > 0 else _load(mixture, count))  # type: ignore[arg-type]
-    return count, drawn, mixtures
+        if odds > 0 and (new[1] == 0 or j < len(mixture)) and (guest[1] == 0 or h < len(mixture)):
+            needed = np.log(_uniform(key + 11) / odds) + new[1] + guest[1] - old[1] - host[1]
+            accepted, touched = _attempt(evidence, state, edits, needed)
+            work -= OVERHEAD * 2 / 3 + touched * evidence.pieces / 2
+            if accepted:
+                # A death moves the last component, so it comes after the other edit.
+                if new[1] > 0:
+                    count = _replace(state, _replace(state, count, j, old, new), h, host, guest)
+                else:
+                    count = _replace(state, _replace(state, count, h, host, guest), j, old, new)
+        while drawn < len(draws) and (drawn + 1) * moves <= made * len(draws):
+            for k in range(count):
+                _store(draws[drawn], k, _load(mixture, k))
+            drawn += 1
+    return count, made

@@ -41,7 +41,19 @@ def gather(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) ->
     if lattice is not None:
         low, high = np.vstack((low, lattice.unround(low))), np.vstack((high, lattice.unround(high)))
         factor, rounding = np.vstack((factor, factor)), lattice.spacing / 2
-    reach, limits = np.maximum.accumulate(bins.high), (frame.lowest, frame.highest)
     return Evidence(
-        low, high, factor, rise, counts, bins.low, reach, bins.knots, SHAPES, len(pieces[0]), rounding, *limits
+        low=low,
+        high=high,
+        factor=factor,
+        rise=rise,
+        counts=counts,
+        starts=bins.low,
+        reach=np.maximum.accumulate(bins.high),
+        knots=bins.knots,
+        shapes=SHAPES,
+        pieces=len(pieces[0]),
+        rounding=rounding,
+        lowest=float(frame.lowest),
+        highest=float(frame.highest),
+        pins=frame.pins,
     )

@@ -1,4 +1,4 @@
-"""The rows in the method's own coordinates: about their centre, in units of a typical window."""
+"""The rows in the method's own coordinates: on its axis, about their centre, in units of a typical window."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,29 +10,33 @@ import numpy as np
 from unjitter.core.arrays import Bools, Floats
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally, thin
+from unjitter.methods.auto.axis import Axis
 
 # Summaries of the rows need no more of them than this.
 _SUMMARY_ROWS = 4096
 # Ends recorded in finer steps than this are as good as continuous.
 _FINE_STEP = 1 / 300
 _MOST_TILTED_ROWS = 4000
+# With more rows than this, rounding error in the chain's running sums would outweigh a row.
+_MOST_ROWS = 1e8
 # Nothing is learned of values further than this many units from every window.
 MARGIN = 4.03
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `copies`.
+    """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `design_effect`.
 
-    A value `v` here is `origin + unit * v` to the user. `quantiles` are 65 even ones of the windows' middles (the
-    finite end of an open one). `log_q` is the tilt's weight of a true value. Binning keeps the `fixed_knots`.
+    `quantiles` are 65 even ones of the windows' middles (the finite end of an open one). `log_q` is the tilt's weight
+    of a true value. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
     """
 
     low: Floats
     high: Floats
     counts: Floats
     total: float
-    copies: float
+    design_effect: float
+    axis: Axis
     origin: float
     unit: float
     quantiles: Floats
@@ -40,41 +44,58 @@ class Frame:
     lowest: float
     highest: float
     log_q: Callable[[Floats], Floats] | None
-    ascend_together: bool
+    one_width: bool
     exact: Bools
     fixed_knots: Floats
+    pins: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def of(cls, tally: Tally, rows: Rows) -> Self:
-        tally = tally if tally.readings is not None else _shortened(tally)
-        counts = tally.counts if tally.copies == 1 else tally.counts / tally.copies
+    def of(cls, tally: Tally, rows: Rows, axis: Axis) -> Self:
+        """Rows of one width must be on the plain axis."""
+        one_width, exact = tally.readings is not None or _have_one_width(tally), tally.low == tally.high
+        step = (rows.step or tally.step) if axis == Axis() else 0.0
+        if not one_width:
+            tally = _shortened(tally)
+            tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
+        design_effect = max(rows.design_effect, tally.counts.sum() / _MOST_ROWS)
+        counts = tally.counts if design_effect == 1 else tally.counts / design_effect
         picked, shares = thin(counts, _SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
         low, high = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
         middles = low + (high - low) / 2
         quantiles = _quantiles(middles, shares, 65)
         origin, unit = quantiles[32], (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
-        lowest, highest = (np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]) - origin) / unit
+        bounds = np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5])
+        lowest, highest = (axis.forward(bounds) - origin) / unit
         tilt = rows.tilt
         frame = cls(
-            (tally.low - origin) / unit,
-            (tally.high - origin) / unit,
-            counts,
-            float(counts.sum()),
-            tally.copies,
-            origin,
-            unit,
-            steadied((quantiles - origin) / unit, 64),
-            step if _FINE_STEP < (step := (rows.step or tally.step) / unit) < np.inf else 0.0,
-            lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
-            highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
-            None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
-            tally.readings is not None or bool((tally.high[1:] >= tally.high[:-1]).all()),
-            tally.low == tally.high,
-            np.empty(0),
+            low=(tally.low - origin) / unit,
+            high=(tally.high - origin) / unit,
+            counts=counts,
+            total=float(counts.sum()),
+            design_effect=design_effect,
+            axis=axis,
+            origin=origin,
+            unit=unit,
+            quantiles=steadied((quantiles - origin) / unit, 64),
+            step=step / unit if _FINE_STEP < step / unit < np.inf else 0.0,
+            lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
+            highest=highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
+            log_q=None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
+            one_width=one_width,
+            exact=exact,
+            fixed_knots=np.empty(0),
         )
         frame = frame if tilt is None else frame._tempered()
         return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
+
+    def place(self, values: Floats) -> Floats:
+        """Where the user's values lie in the frame."""
+        return (self.axis.forward(values) - self.origin) / self.unit
+
+    def value(self, places: Floats) -> Floats:
+        """The user's values at places in the frame."""
+        return self.axis.back(self.origin + self.unit * places)
 
     @property
     def spread(self) -> float:
@@ -83,9 +104,11 @@ class Frame:
     @cached_property
     def density(self) -> float:
         """How many rows a typical window overlaps on one side."""
-        picked = slice(None, None, 1 + len(self.low) // 512)
-        later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - np.arange(len(self.low))[picked]
-        return float(2 ** steadied(np.log2(np.mean(later) * self.total / len(self.low) + 1e-3), 2))
+        windows = np.flatnonzero(~self.exact) if self.exact.any() and not self.exact.all() else range(len(self.low))
+        picked = np.asarray(windows[:: 1 + len(windows) // 512])
+        later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - picked
+        overlap = np.average(later, weights=self.counts[picked]) * self.total / len(self.low)
+        return float(2 ** steadied(np.log2(overlap + 1e-3), 2))
 
     @property
     def crowded(self) -> bool:
@@ -95,7 +118,9 @@ class Frame:
     def _tempered(self) -> Self:
         """Windows stand for a tilt only nearly, and with very many rows the chain would fit the difference."""
         excess = max(self.density / _MOST_TILTED_ROWS, 1)
-        return replace(self, counts=self.counts / excess, total=self.total / excess, copies=self.copies * excess)
+        return replace(
+            self, counts=self.counts / excess, total=self.total / excess, design_effect=self.design_effect * excess
+        )
 
     def _tiling(self, width: float) -> Self:
         """Rounded readings whose windows do not tile cover some places more often, which would pass for spikes."""
@@ -110,6 +135,11 @@ class Frame:
 def steadied(values: Floats, parts: int) -> Floats:
     """Rounded to a part of 1. The chain takes the same path only from the same bits, which a shift must not change."""
     return np.rint(values * parts + 0.0137) / parts
+
+
+def _have_one_width(tally: Tally) -> bool:
+    widths = tally.high - tally.low
+    return bool(0 < widths.max() < 1.01 * widths.min() and (tally.high[1:] >= tally.high[:-1]).all())
 
 
 def _shortened(tally: Tally) -> Tally:

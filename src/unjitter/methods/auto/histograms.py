@@ -1,7 +1,7 @@
 """Joining what was learned from each group of rows into distributions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,12 @@ class Histogram(NamedTuple):
     knots: Floats
     mass: Floats
 
+    @classmethod
+    def of_cells(cls, low: Floats, high: Floats, mass: Floats) -> Self:
+        """From ascending cells, with no mass between them."""
+        knots = np.maximum.accumulate(np.column_stack((low, high)).ravel())
+        return cls(knots, np.column_stack((mass, np.zeros(len(mass)))).ravel()[:-1])
+
 
 class Lesson(NamedTuple):
     """What one group of rows taught: a prior, where its inexact rows lie, and the weight in spikes or on a lattice."""
@@ -24,6 +30,15 @@ class Lesson(NamedTuple):
     prior: Histogram
     places: Histogram
     in_spikes: float
+
+
+def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:
+    """Masses that are spread evenly between the knots, summed between other knots that reach as far."""
+    # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
+    both = np.union1d(knots, onto.clip(knots[0], knots[-1]))
+    old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, onto))
+    shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
+    return sum_by(new.clip(0, len(onto) - 2), mass[old] * shares, len(onto) - 1)
 
 
 def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
@@ -53,16 +68,14 @@ def _cells(parts: Sequence[Histogram], step: float | None) -> tuple[Floats, Floa
 
 
 def _on_steps(part: Histogram, step: float) -> Histogram:
-    """Move the knots to halfway between steps. A cell that vanishes gives its mass to the step that held it."""
+    """Move the knots to halfway between steps, giving each step the mass that lies nearest to it."""
     if not len(part.mass):
         return part
-    steps = part.knots / step
-    finite = steps.clip(-1e300, 1e300)
-    middles = (finite[:-1] + finite[1:]) / 2
-    vanishing = middles[np.diff(np.floor(steps)) == 0]
-    knots = np.unique(np.concatenate((np.floor(steps), np.rint(vanishing) - 1, np.rint(vanishing)))) + 0.5
-    cell = np.clip(np.searchsorted(knots, middles) - 1, 0, len(knots) - 2)
-    return Histogram(knots * step, sum_by(cell, part.mass, len(knots) - 1))
+    borders = part.knots / step - 0.5
+    with np.errstate(invalid="ignore"):
+        borders = np.where(np.abs(borders - np.rint(borders)) < 1e-6, np.rint(borders), borders)
+    whole = np.union1d(np.floor(borders), np.ceil(borders))
+    return Histogram((whole + 0.5) * step, rebinned(borders, part.mass, whole))
 
 
 def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[Floats, Floats, Floats]:

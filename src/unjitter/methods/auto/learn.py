@@ -1,34 +1,57 @@
 """The steps from one group of rows to masses on cells."""
 
+import numpy as np
+
 from unjitter.core.arrays import Floats
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
 from unjitter.methods.auto import average
+from unjitter.methods.auto.axis import Axis, choose_axis
 from unjitter.methods.auto.bins import is_small, merge_rows
 from unjitter.methods.auto.evidence import gather, tilted_pieces
 from unjitter.methods.auto.frame import Frame
-from unjitter.methods.auto.hints import find_hints
 from unjitter.methods.auto.histograms import Histogram, Lesson
 from unjitter.methods.auto.lattice import find_lattice
-from unjitter.methods.auto.points import make_room, to_user
-from unjitter.methods.auto.sampling import draw_mixtures
+from unjitter.methods.auto.pilot import find_hints, fit_pilot
+from unjitter.methods.auto.points import held_bounds, make_room, to_user
+from unjitter.methods.auto.repair import repair
+from unjitter.methods.auto.sampling import Draws, draw_mixtures
 from unjitter.methods.auto.shapes import SHAPES, SPIKE
 
 
 def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
-    frame = Frame.of(tally, rows)
-    lattice = find_lattice(frame)
-    if len(points):
-        frame = make_room(frame, points, rows.closed_ends(tally))
-    hints = find_hints(frame, tally, rows) if not is_small(frame) and (frame.crowded or len(points)) else None
-    bins = merge_rows(frame, hints, lattice)
+    frame = Frame.of(tally, rows, Axis())
+    lattice, pilot = find_lattice(frame), fit_pilot(tally, rows, frame)
+    if lattice is None and not frame.one_width:  # else the spacing or the width is the scale everywhere
+        frame = Frame.of(tally, rows, choose_axis(pilot.npmle, _least_end(tally), tally.low[0] == -np.inf))
+    if len(special := np.union1d(points, held_bounds(tally, rows, frame))):
+        frame = make_room(frame, special, rows.closed_ends(tally))
+
+    hints = find_hints(pilot.npmle, frame) if frame.crowded or len(points) else None
+    bins = merge_rows(frame, pilot.npmle, hints, lattice)
     pieces = tilted_pieces(bins, frame.log_q)
     draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, hints)
-    knots = average.cut_into_cells(bins, pieces, frame, lattice)
-    mass = average.mean_mixture(draws, knots, frame, lattice)
+    knots, mass = average.mean_mixture(draws.averaged(), bins, pieces, frame, lattice)
+    mass, moved = repair(mass, knots, frame, pilot)
+
     where = average.mean_posterior(mass, knots, pieces, bins.inexact)
     if is_small(frame) and not frame.step:
         knots, (mass, where) = average.onto_grid(knots, mass, where)
-    knots, sharp = to_user(knots, frame, points), (draws[:, 0] == SPIKE) | (draws[:, 0] >= len(SHAPES))
-    prior, places = (Histogram(knots, rows_each * frame.copies) for rows_each in (mass, where))
-    return Lesson(prior, places, draws[sharp, 1].sum() * frame.copies)
+    knots = to_user(knots, frame, np.union1d(points, _atoms_on_bounds(draws, frame, rows)))
+    prior, places = (Histogram(knots, rows_each * frame.design_effect) for rows_each in (mass, where))
+    kinds, masses = draws.averaged()[:, :2].T
+    in_spikes = min(masses[(kinds == SPIKE) | (kinds >= len(SHAPES))].sum() + moved * frame.total, frame.total)
+    return Lesson(prior, places, in_spikes * frame.design_effect)
+
+
+def _least_end(tally: Tally) -> float:
+    lows = tally.low[np.searchsorted(tally.low, -np.inf, "right") :]
+    return float(min(tally.high.min(), lows[0] if len(lows) else np.inf))
+
+
+def _atoms_on_bounds(draws: Draws, frame: Frame, rows: Rows) -> Floats:
+    """The bounds that more likely than not carry a spike. Mass at another stays just inside it."""
+    kinds, _, means, _ = draws.components.T
+    pinned = (kinds == SPIKE) & np.array([means <= frame.pins[0], means >= frame.pins[1]])
+    likely = [len(np.unique(draws.mixture[on_bound])) > draws.count / 2 for on_bound in pinned]
+    return np.array(rows.bounds)[likely]

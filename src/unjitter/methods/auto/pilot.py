@@ -1,17 +1,26 @@
-"""Where a rough NPMLE says that there may be spikes."""
+"""The pilot NPMLE: it chooses the axis, says where there may be spikes, and is what the fit is checked against."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Bools, Floats
+from unjitter.core.arrays import Bools, Floats, Ints
+from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally, thin
 from unjitter.methods.auto.frame import Frame, steadied
 from unjitter.methods.plain import npmle_of_tally
 
-# The NPMLE only shows where to look, and with this many rows to a window it does so sharply enough.
-_ROWS_PER_UNIT = 5000
+# Thinned in order to so many for each window's width, and to no fewer in all, rows still give much the same NPMLE.
+_ROWS_PER_UNIT, _FEWEST_ROWS = 5000, 1 << 15
+
+
+class Pilot(NamedTuple):
+    """The NPMLE, in the user's units, of the `picked` windows, which stand for so many independent rows."""
+
+    npmle: Distribution
+    picked: Ints | slice
+    counts: Floats
 
 
 class Hints(NamedTuple):
@@ -28,14 +37,32 @@ class Hints(NamedTuple):
     clustered: Bools
 
 
-def find_hints(frame: Frame, tally: Tally, rows: Rows) -> Hints | None:
-    picked, counts = thin(frame.counts, int(_ROWS_PER_UNIT * (1 + 2 * frame.spread)))
-    found = npmle_of_tally(tally.take(picked)._replace(counts=counts), rows)
-    finite = found.high - found.low < 1e6 * frame.unit
+def fit_pilot(tally: Tally, rows: Rows, frame: Frame) -> Pilot:
+    most = max(int(_ROWS_PER_UNIT * (1 + 2 * frame.spread)), _FEWEST_ROWS)
+    picked, counts = thin(frame.counts, most) if frame.one_width or len(frame.counts) <= most else _thin(frame, most)
+    npmle = npmle_of_tally(tally.take(picked)._replace(counts=counts), rows)
+    return Pilot(npmle, picked, counts)
+
+
+def _thin(frame: Frame, most: int) -> tuple[Ints, Floats]:
+    """Thinning in order loses next to nothing among rows that differ in one number, so other windows are all kept."""
+    open_above = frame.high == np.inf
+    from_start = (frame.low == frame.low[0]) & ~(frame.exact | open_above)
+    counts = frame.counts.copy()
+    for family in map(np.flatnonzero, (frame.exact, open_above, from_start)):
+        kept, weights = thin(counts[family], most)
+        counts[family] = 0
+        counts[family[kept]] = weights
+    picked = np.flatnonzero(counts)
+    return picked, counts[picked]
+
+
+def find_hints(npmle: Distribution, frame: Frame) -> Hints | None:
+    low, high = frame.place(npmle.low), frame.place(npmle.high)
+    finite = high - low < 1e6
     if not finite.any():
         return None
-    low, high = ((ends[finite] - frame.origin) / frame.unit for ends in (found.low, found.high))
-    own = found.mass[finite] * frame.total
+    low, high, own = low[finite], high[finite], steadied(npmle.mass[finite] * frame.total, 64) + 1e-3
     upto = np.append(0, np.cumsum(own))
     close, nearby = (
         np.diff(upto[np.searchsorted(high, np.add.outer([-by, by], high))], axis=0)[0] for by in (0.03104, 0.4967)

@@ -6,10 +6,11 @@ import numpy as np
 
 from unjitter.core.arrays import Floats
 
-SPIKE, BELL = 0, 1
+SPIKE, BELL, NARROW_BELL = 0, 1, 7
 _DEGREE = 15
 # (a, b, prior count): a bell, a box, a tail after a sharp start or before a sharp end, and a bell skewed either way.
-_BETAS = [(8, 8, 1.0), (1, 1, 0.15), (1, 15, 0.25), (15, 1, 0.1), (3, 13, 0.3), (13, 3, 0.15)]
+# The last is a bell too narrow for its own rows to tell from a spike. As a kind apart, many can show it together.
+_BETAS = [(8, 8, 1.0), (1, 1, 0.15), (1, 15, 0.25), (15, 1, 0.1), (3, 13, 0.3), (13, 3, 0.15), (8, 8, 0.2)]
 _SPIKE_COUNT = 0.7
 
 

@@ -6,8 +6,11 @@ from unjitter.core.arrays import Floats
 from unjitter.core.jit import bare_kernel
 from unjitter.methods.auto.bins import Bins
 from unjitter.methods.auto.frame import Frame
-from unjitter.methods.auto.hints import Hints
+from unjitter.methods.auto.pilot import Hints
 from unjitter.methods.auto.shapes import BELL, SHAPES, SPIKE
+
+# Of the 65 places for births, so many lie beyond a bound that can be an atom.
+_PINNED_BIRTHS = 4
 
 
 def smooth_start(bins: Bins, frame: Frame) -> Floats:
@@ -46,6 +49,11 @@ def spiky_start(hints: Hints, frame: Frame, smooth: Floats) -> Floats:
 def birth_places(frame: Frame, hints: Hints | None) -> Floats:
     """Even quantiles of where to try: around the rows, and half of the time close to the NPMLE's cells."""
     around = frame.quantiles + np.linspace(-0.25, 0.25, len(frame.quantiles))
+    if frame.pins[0] > -np.inf:
+        around[:_PINNED_BIRTHS] = frame.pins[0] - frame.spread * np.linspace(1, 0, _PINNED_BIRTHS)
+    if frame.pins[1] < np.inf:
+        around[-_PINNED_BIRTHS:] = frame.pins[1] + frame.spread * np.linspace(0, 1, _PINNED_BIRTHS)
+    around.sort()
     if hints is None:
         return around
     count, upto = min(256 + 4 * len(hints.rows), 1 << 16), np.cumsum(hints.rows)

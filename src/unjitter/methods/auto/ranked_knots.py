@@ -1,0 +1,78 @@
+"""Knots for windows of many widths. No one spacing suits those, so knots follow the ranks of the ends."""
+
+import numpy as np
+
+from unjitter.core.arrays import Bools, Floats, Ints, sum_by
+from unjitter.core.distribution import Distribution
+from unjitter.core.tally import thin
+from unjitter.methods.auto.frame import Frame
+
+# So many rows, and so many for each window's width that the rows span, show where the ends lie.
+_SAMPLE, _SAMPLE_PER_WINDOW = 8192, 64
+# The knots in a typical window, where the bins allow and at least; and the knots in all, likewise.
+_MOST_PER_WINDOW, _FEWEST_PER_WINDOW = 32, 8
+_MOST_KNOTS, _FEWEST_KNOTS = 256, 48
+# A knot for one row's end is rounded to this share of the distance to the next, so that a saved fit holds no row.
+_BLUR = 1 / 64
+
+
+def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
+    """Ends such that few others, and little of the NPMLE's mass, lie between two. An end that many share is one."""
+    spanned = frame.total / max(frame.density, 1) if not frame.exact.all() else 1.0
+    spanned = min(spanned, np.count_nonzero(~frame.exact))
+    picked, weights = thin(frame.counts, max(_SAMPLE, int(_SAMPLE_PER_WINDOW * spanned)))
+    values, which = np.unique(np.concatenate((frame.low[picked], frame.high[picked])), return_inverse=True)
+    finite, is_end = np.isfinite(values), np.tile(~frame.exact[picked], 2)
+    if np.count_nonzero(finite) < 2:
+        return np.add.outer([-1, 0, 1], values[finite]).ravel()
+
+    by_weight = sum_by(which, np.tile(weights, 2)) * finite
+    by_mass = np.append(0, npmle.cumulative[1:])[np.searchsorted(frame.place(npmle.high), values + 1e-9, "right")]
+    ranks = (np.cumsum(by_weight) / by_weight.sum() + by_mass * (values < np.inf) + (values == np.inf)) / 2
+
+    count = max(_MOST_KNOTS, _MOST_PER_WINDOW * spanned)
+    while True:
+        chosen = _evenly_ranked(ranks, finite, int(count))
+        if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
+            break
+        count /= np.sqrt(2)
+    rows_ending = sum_by(which, is_end * np.tile(frame.counts[picked], 2))
+    knots = _knots_for(values[finite], rows_ending[finite] > 0, rows_ending[finite] > 1.5)[chosen[finite]]
+    return np.concatenate((knots, _past_the_rows(frame, knots)))
+
+
+def _evenly_ranked(ranks: Floats, finite: Bools, count: int) -> Bools:
+    """The first value at or past each of `count` even ranks. A value that takes a long stride also takes the last."""
+    if np.count_nonzero(finite) <= count:
+        return finite
+    strides = np.diff(np.floor(ranks * count + 0.4967), prepend=-1)
+    return finite & ((strides > 0) | (np.append(strides[1:], 2) > 1))
+
+
+def _bins(chosen: Bools, which: Ints) -> int:
+    """About how many distinct windows the sampled rows would make."""
+    low, high = np.split(np.cumsum(chosen)[which], 2)
+    return len(np.unique(low * len(chosen) + high))
+
+
+def _knots_for(values: Floats, is_end: Bools, is_shared: Bools) -> Floats:
+    """A window's end is a knot. An exact value needs a cell, so its knot lies halfway to the next value."""
+    gaps = np.diff(values)
+    after, before = np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)
+    grain = 2.0 ** np.floor(np.log2(np.minimum(np.minimum(before, after), 1) * _BLUR * 1.0137))
+    blurred = (np.floor(values / grain + 0.0137) + 0.3183) * grain
+    return np.where(is_shared, values, np.where(is_end, blurred, values + 0.4967 * after))
+
+
+def _past_the_rows(frame: Frame, knots: Floats) -> Floats:
+    """Rows beyond the outer knots get cells that double in length, as the sample may have missed the farthest."""
+    ends = np.concatenate((frame.low, frame.high))
+    finite = np.isfinite(ends)
+    below = knots[0] - ends.min(where=finite, initial=np.inf)
+    above = ends.max(where=finite, initial=-np.inf) - knots[-1]
+    return np.concatenate((knots[0] - _doubling(below), knots[-1] + _doubling(above)))
+
+
+def _doubling(reach: float) -> Floats:
+    shortest = -5
+    return 2.0 ** np.arange(shortest, max(np.ceil(np.log2(reach) + 0.0137), shortest) + 1) if reach > 0 else np.empty(0)

@@ -1,0 +1,98 @@
+"""The check of a fit against its own rows, and its repair.
+
+A mixture pays for each component, so it leaves out what is worth less, and a chain can miss what is worth more. So at
+each of several scales the fit is set against a rival: the NPMLE's shares for some blocks, and the fit's own shape
+within them. If the fit is right, twice the rival's gain in log-likelihood is on average at most its degrees of
+freedom. The fit moves towards the rival by the share of the gain that is beyond that (James and Stein, 1961).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unjitter.core.arrays import Floats, Ints
+from unjitter.core.distribution import Distribution
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.evidence import tilted_pieces
+from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.pilot import Pilot
+
+# Each scale has this many times the blocks of the last, and as many rows at least in a block.
+_FINER = 4
+# Places closer than this many units differ only by rounding.
+_SAME = 1e-7
+_HUGE = 1e300
+
+
+class Repair(NamedTuple):
+    """Masses on the same cells, and the share of them that was moved."""
+
+    mass: Floats
+    moved: float
+
+
+class CellLikelihood(NamedTuple):
+    """The cell of each end of each piece of a window, the share of the cell below it, and the pieces' weights."""
+
+    cells: Ints
+    shares: Floats
+    factor: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, rows: Bins, knots: Floats, frame: Frame) -> Self:
+        low, high, factor = tilted_pieces(rows, frame.log_q)
+        ends, knots = np.array([low, high]).clip(-_HUGE, _HUGE), knots.clip(-_HUGE, _HUGE)
+        cells = (np.searchsorted(knots, ends) - 1).clip(0, len(knots) - 2)
+        shares = ((ends - knots[cells]) / np.diff(knots)[cells]).clip(0, 1)
+        # Only the mass of its cell matters to a row within one, and so it does to an exact row.
+        within = (cells[0] == cells[1]) & (len(factor) == 1)
+        shares[0, within], shares[1, within] = 0, 1
+        return cls(cells, shares, factor, rows.counts)
+
+    def log(self, mass: Floats) -> float:
+        upto = np.append(0, np.cumsum(mass))[self.cells] + self.shares * mass[self.cells]
+        probability = (self.factor * (upto[1] - upto[0])).sum(axis=0)
+        return float((self.counts * np.log(np.maximum(probability / mass.sum(), 1 / _HUGE))).sum())
+
+
+def repair(mass: Floats, knots: Floats, frame: Frame, pilot: Pilot) -> Repair:
+    rows = Bins(frame.low[pilot.picked], frame.high[pilot.picked], pilot.counts, pilot.counts)
+    likelihood = CellLikelihood.of(rows, knots, frame)
+    cuts, npmle_upto = _known_to(pilot.npmle, knots, frame)
+    # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
+    stride = len(frame.counts) / len(pilot.counts)
+    most = min(frame.total / stride**2, _FINER**2 * len(cuts))
+
+    before, own = mass, likelihood.log(mass)
+    upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
+    for chosen in _partitions(upto, most):
+        shares, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
+        rival = mass * np.repeat(shares * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
+        deviance = 2 * (likelihood.log(rival) - own)
+        # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
+        freedom = min(len(shares) - 1, 2 * np.count_nonzero(shares))
+        if deviance > freedom:
+            mass = rival + (mass - rival) * (freedom / deviance)
+            own = likelihood.log(mass)
+    return Repair(mass, float(np.abs(mass - before).sum() / mass.sum() / 2))
+
+
+def _known_to(npmle: Distribution, knots: Floats, frame: Frame) -> tuple[Ints, Floats]:
+    """The knots that cut none of the NPMLE's cells, and its mass below each. The outer two are always among them."""
+    passed = np.searchsorted(frame.place(npmle.high), knots + _SAME, "right")
+    entered = np.searchsorted(frame.place(npmle.low), knots - _SAME)
+    cuts = 1 + np.flatnonzero((entered <= passed)[1:-1])
+    return np.concatenate(([0], cuts, [len(knots) - 1])), np.concatenate(([0], npmle.cumulative[passed[cuts]], [1]))
+
+
+def _partitions(upto: Floats, most: float) -> Iterator[Ints]:
+    """Ever more of the cuts, with about equal mass between them."""
+    blocks, last = _FINER, 2
+    while _FINER * blocks <= most:
+        nearest = np.searchsorted((upto[1:] + upto[:-1]) / 2, (np.arange(1, blocks) + 0.0137) / blocks)
+        chosen = np.unique(np.concatenate(([0], nearest, [len(upto) - 1])))
+        if len(chosen) > last:
+            yield chosen
+        blocks, last = blocks * _FINER, len(chosen)
