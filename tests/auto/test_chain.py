@@ -1,44 +1,118 @@
+"""Does the chain draw from the posterior that it claims?"""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from unjitter.core.rows import from_readings
-from unjitter.methods.auto import chain
-from unjitter.methods.auto.bins import merge_rows
+from tests.auto.slow_mixture import DEVIATIONS, SHAPES, Problem
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.chain import Prior
 from unjitter.methods.auto.evidence import gather, tilted_pieces
-from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.lattice import Lattice
 from unjitter.methods.auto.sampling import Sampler, mass_in_windows
 
-BETAS = [(8, 8), (1, 1), (1, 15), (15, 1), (3, 13), (13, 3)]
+PROBLEMS = {
+    "plain": Problem(),
+    "bound": Problem(lowest=-0.2),
+    "lattice": Problem(spacing=0.3),
+    "tilt": Problem(rate=2.0),
+    "bound and lattice": Problem(lowest=-0.2, spacing=0.3),
+    "bound and tilt": Problem(lowest=-0.2, rate=2.0),
+}
+START = np.array([[1, 3, 0, 0.5]])
 
 
-def evidence_of(readings, **options):
-    rows = from_readings(readings, (0.0, 1.0), **options)
-    frame = Frame.of(rows.tally, rows)
-    bins = merge_rows(frame, None, None)
-    return frame, bins, gather(bins, tilted_pieces(bins, None), frame, None)
+def sampler_for(problem, readings, count=1.0):
+    lowest = problem.lowest - 1e-5
+    frame = SimpleNamespace(lowest=lowest, highest=np.inf, pins=(problem.lowest, np.inf))
+    counts = np.full(len(readings), count)
+    bins = Bins(np.maximum(readings - 1, lowest), readings, counts, counts)
+    pieces = tilted_pieces(bins, (lambda values: problem.rate * values) if problem.rate else None)
+    lattice = Lattice(problem.spacing, problem.spacing / 2, 0, -np.inf, np.inf) if problem.spacing else None
+    prior = Prior(problem.spread, problem.lightest, problem.heaviest, *DEVIATIONS.copy())
+    places = np.sort(np.append(np.tan(np.linspace(-1.57, 1.57, 100)), readings - 0.5))
+    return Sampler(gather(bins, pieces, frame, lattice), prior, problem.kinds, places, problem.most)
 
 
-@pytest.mark.parametrize("shape", range(len(BETAS)))
-def test_components_are_beta_densities_cut_to_the_bounds(shape):
-    frame, bins, evidence = evidence_of(np.random.default_rng(0).uniform(0, 4, 45), bounds=(0.0, np.inf))
-    unit = stats.beta(*BETAS[shape])
-    bump = stats.beta(*BETAS[shape], loc=-1 - 0.8 * unit.mean() / unit.std(), scale=0.8 / unit.std())
-    expected = 7 * (bump.cdf(bins.high) - bump.cdf(bins.low)) / bump.sf(frame.lowest)
-    expected += 2 * ((bins.low < 0.3) & (bins.high >= 0.3))
-    found = mass_in_windows(evidence, np.array([[shape + 1, 7, -1, 0.8], [0, 2, 0.3, 0]]))
-    assert found[:45] == pytest.approx(expected, abs=1e-10)
+def drawn(sampler, moves, keep, seed=0):
+    draws = sampler.draw(sampler.settle(START, 1e6, 2 * seed)[0], moves, 2 * seed + 1, keep)
+    mixtures = np.zeros((draws.count, sampler.most, 4))
+    place = np.arange(len(draws.mixture)) - np.searchsorted(draws.mixture, draws.mixture)
+    mixtures[draws.mixture, place] = draws.components
+    return mixtures
 
 
-def test_with_no_rows_the_chain_draws_from_its_prior():
-    """Masses and deviations are then independent, with densities that the moves' Jacobians must preserve."""
-    evidence = evidence_of(np.array([0.0, 0.4]))[2]
-    evidence.counts[:] = 0
-    sampler = Sampler(evidence, chain.Prior(1.0, 0.1, 4.0, 0.05, 3.0), np.tan(np.linspace(-1.57, 1.57, 200)))
-    _, draws = sampler.advance(np.array([[1, 2, 0, 0.3]]), 1.9e8, 0, 20_000)
-    kinds, means, deviations = draws[:, 0], draws[:, 2], draws[:, 3]
-    masses, grid = draws[:, 1] * 0.1 / draws[:, 1].min(), np.geomspace(0.1, 50, 5000)
-    assert np.mean(np.abs(means) < 1) == pytest.approx(0.5, abs=0.02)
-    assert np.mean(np.log(deviations[kinds > 0] / 0.05)) == pytest.approx(1.5, abs=0.05)
-    assert np.mean(np.log(masses)) == pytest.approx(np.average(np.log(grid), weights=np.exp(-grid)), abs=0.04)
-    assert np.mean(kinds == 0) == pytest.approx(0.7 / 2.65, abs=0.03)
+def summaries(problem, mixtures):
+    kind, mass, mean, deviation = np.moveaxis(mixtures, -1, 0)
+    used = mass > 0
+    return {
+        "components": used.sum(axis=1),
+        "spikes": (used & (kind == 0)).sum(axis=1),
+        "narrow bells": (used & (kind == SHAPES - 1)).sum(axis=1),
+        "rounded": (used & (kind >= SHAPES)).sum(axis=1),
+        "below the bound": (used & (mean < problem.lowest)).sum(axis=1),
+        "mass": mass.sum(axis=1),
+        "heaviest": mass.max(axis=1),
+        "deviation": (mass * deviation).sum(axis=1) / mass.sum(axis=1),
+        "cdf": problem.cdf(mixtures, np.array([0.1]))[:, 0] / mass.sum(axis=1),
+    }
+
+
+def assert_same_means(problem, found, exact, weights):
+    """Within 4.5 standard errors: the chain's by batches, and those of the weighted draws from the prior."""
+    expected, weights = summaries(problem, exact), weights / weights.sum()
+    for name, values in summaries(problem, found).items():
+        mean = weights @ expected[name]
+        variance = weights**2 @ (expected[name] - mean) ** 2 + values.reshape(40, -1).mean(axis=1).var() / 39
+        assert abs(values.mean() - mean) <= 4.5 * np.sqrt(variance), name
+        assert np.sqrt(variance) <= 0.02 * max(values.std(), abs(mean), 0.5), f"too few draws to judge {name}"
+
+
+@pytest.mark.parametrize("name", ["plain", "bound and lattice"])
+def test_the_mass_in_each_window_is_that_of_the_betas(name):
+    problem, rng = PROBLEMS[name], np.random.default_rng(0)
+    readings = np.sort(rng.uniform(-0.2, 3, 45))
+    evidence = sampler_for(problem, readings).evidence
+    for mixture in problem.draw(rng, 200):
+        expected = problem.cdf(mixture[None], readings) - problem.cdf(mixture[None], readings - 1)
+        assert mass_in_windows(evidence, mixture[mixture[:, 1] > 0])[:45] == pytest.approx(
+            expected[0], abs=1e-2 if problem.lowest > -np.inf else 1e-9
+        )
+
+
+@pytest.mark.parametrize("name", ["plain", "bound and lattice"])
+def test_with_no_rows_the_chain_draws_from_its_prior(name):
+    """Light components make every move likely, so a wrong Jacobian shows. Seeing no rows has probability e^-mass."""
+    problem = replace(PROBLEMS[name], lightest=0.01, heaviest=0.2, most=8)
+    exact = problem.draw(np.random.default_rng(0), 150_000)
+    found = drawn(sampler_for(problem, np.array([0.0]), count=0.0), 4_000_000, 40_000)
+    assert_same_means(problem, found, exact, np.exp(-exact[:, :, 1].sum(axis=1)))
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_tiny_posterior_is_exact(name):
+    """By Bayes' rule: draws from the prior, weighted by their likelihood."""
+    problem, readings = replace(PROBLEMS[name], heaviest=4.0), np.array([0.15, 0.62, 1.31])
+    exact = problem.draw(np.random.default_rng(0), 120_000)
+    found = drawn(sampler_for(problem, readings), 2_000_000, 20_000)
+    assert_same_means(problem, found, exact, np.exp(problem.log_likelihood(exact, readings)))
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_simulation_based_calibration(name):
+    """Among draws from the posterior, the mixture that made the readings has a uniform rank (Talts et al., 2018)."""
+    problem, rng, ranks = PROBLEMS[name], np.random.default_rng(0), []
+    for seed, truth in enumerate(problem.draw(rng, 600)):
+        if not len(readings := problem.readings(truth, rng)):
+            continue
+        mixtures = np.concatenate((truth[None], drawn(sampler_for(problem, readings), 19_000, 19, seed)))
+        values = [*summaries(problem, mixtures).values(), problem.log_likelihood(mixtures, readings)]
+        untied = np.array(values) + 1e-9 * rng.random((len(values), len(mixtures)))
+        ranks.append((untied[:, 1:] < untied[:, :1]).sum(axis=1))
+    levels = (np.array(ranks) + rng.random(np.shape(ranks))) / 20
+    assert len(levels) > 200
+    tests = len(PROBLEMS) * levels.shape[1]
+    assert min(stats.kstest(column, "uniform").pvalue for column in levels.T) > 0.01 / tests

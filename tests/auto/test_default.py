@@ -192,10 +192,11 @@ def test_rounded_readings_follow_a_change_of_units(seed):
     assert uj.denoise(x * 1000 + 77, (0, 1000)) == pytest.approx(1000 * uj.denoise(x, UNIT) + 77, abs=1e-3)
 
 
-def test_intervals_on_decimal_steps_end_on_those_decimals():
+def test_intervals_on_decimal_steps_end_on_those_decimals_or_the_estimate():
     x = (3 + np.random.default_rng(0).integers(-2, 3, 500)) / 10
     fit = uj.fit(x, (-0.2, 0.2), step=0.1)
-    assert (np.array(fit.estimate_interval()) == 0.3).all()
+    assert (np.array(fit.estimate_interval()) == np.sort([fit.estimates, np.full(500, 0.3)], axis=0)).all()
+    assert fit.estimates == pytest.approx(0.3, abs=1e-3)
     assert fit.distribution.ppf(0.5) == 0.3
 
 

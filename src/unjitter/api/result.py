@@ -179,7 +179,7 @@ class Fit:
         ends = row_interval(self.sample.rows, self._honest_model, level, self._estimates)
         return [self.sample.restore(end) for end in ends]
 
-    @property
+    @cached_property
     def _estimates(self) -> Floats:
         return self.moments[0] if "moments" in vars(self) else self.model.estimates(self.sample.rows)
 

@@ -164,7 +164,9 @@ def count_rows(rows: Rows) -> dict[str, int]:
 def _has_open_row(rows: Rows) -> bool:
     """Whether a row with an open end has any weight."""
     windows = rows.windows
-    return bool((np.isinf(windows.high - windows.low) & (True if windows.weights is None else windows.weights > 0)).any())
+    return bool(
+        (np.isinf(windows.high - windows.low) & (True if windows.weights is None else windows.weights > 0)).any()
+    )
 
 
 def _least_rows(windows: Windows) -> float:

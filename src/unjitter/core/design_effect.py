@@ -9,7 +9,8 @@ from scipy.special import chdtri
 from unjitter.core.arrays import Floats, sum_by
 
 # The heaviest share of the distinct readings is left out: a few heaps, such as a time-out, say nothing of the rest.
-_HEAPS = 0.02
+# A sample of so many shows where that share begins.
+_HEAPS, _SAMPLE = 0.02, 1 << 16
 # Counts are taken as they stand unless they are rougher than chance at this level.
 _SIGNIFICANCE = 1e-3
 # With more steps than this in a window, readings are as good as continuous but for a few ties by chance.
@@ -52,4 +53,4 @@ def of_rounded_readings(readings: Floats, counts: Floats, width: float, step: fl
 
 
 def _without_heaps(counts: Floats) -> Floats:
-    return np.minimum(counts, np.quantile(counts, 1 - _HEAPS, method="lower"))
+    return np.minimum(counts, np.quantile(counts[:: 1 + len(counts) // _SAMPLE], 1 - _HEAPS, method="lower"))

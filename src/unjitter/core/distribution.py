@@ -54,8 +54,10 @@ class Distribution:
     def cdf(self, t: ArrayLike) -> Any:
         """The share of true values at or below `t`."""
         at = self.onto_atoms(t)
-        if self.step is not None:
-            at = end_of_step(at, self.step)
+        return self.mass_upto(at if self.step is None else end_of_step(at, self.step))
+
+    def mass_upto(self, at: Floats) -> Any:
+        """The mass of the cells at or below each place, with no allowance for rounding or for steps."""
         cell = np.searchsorted(self.high, at, "right")
         starts, slopes = self._ramps
         with np.errstate(invalid="ignore"):

@@ -14,16 +14,20 @@ import numpy as np
 from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
 from unjitter.core.tally import Tally
+from unjitter.inference.hidden_lattice import range_on_lattices
 from unjitter.inference.information import FINEST, Blocks, Ends
 
 _GRID = 1024
+# A step by this weight stays within one row's end.
+_INSIDE = 0.25
 # Where the function is smooth, a block's slope already widens its limit and the fit errs less than the block would
 # alone. Where there may be atoms, neither holds. These are set by the coverage study, as (smooth, with atoms).
 _VARIANCE_SHARE = (0.24, 1.4)
 _ROWS_PER_END = (1.0, 0.9)
 _ENDS_SKIPPED = (0.0, 3.0)
 _SPIKINESS = (0.03, 0.17)
-# Between these interquartile ranges, in widths, the allowance for unseen atoms falls from `_HIDDEN` to nothing.
+# Between these interquartile ranges, in widths, the allowance for a few unseen atoms, `_HIDDEN`, gives way to that
+# for an unseen lattice.
 _HIDING_RANGES, _HIDDEN = (1.4, 2.2), 0.14
 
 
@@ -50,6 +54,12 @@ class Band:
         ends, tally = self.ends, self.tally
         lower = self._limit(ends.before[np.searchsorted(ends.values, self.places, "right")], -z)
         upper = self._limit(ends.before[self._grid], z)
+        if self.width and self.estimates[0].step is None and self._breadth > 0:
+            least, most = range_on_lattices(self.estimates[0], tally, self.width, self.places, z, self._breadth)
+            lower, upper = (
+                np.minimum(lower, _wilson(least, ends.rows, -z)),
+                np.maximum(upper, _wilson(most, ends.rows, z)),
+            )
         must = np.cumsum(np.bincount(np.searchsorted(self.places, tally.high), tally.counts, len(self.places)))
         may = np.cumsum(np.bincount(np.searchsorted(self.places, tally.low, "right"), tally.counts, len(self.places)))
         must, may = must[: len(lower)], may[: len(lower)]
@@ -89,9 +99,13 @@ class Band:
     @cached_property
     def _suspicion(self) -> float:
         """How far to allow for atoms. Even with no sign of one, they hide easily where one window holds most values."""
+        return float(max(np.interp(self.spikiness, _SPIKINESS, [0, 1]), _HIDDEN * (1 - self._breadth)))
+
+    @cached_property
+    def _breadth(self) -> float:
+        """From 0, where one window holds most values, to 1, where they spread over several or have no one width."""
         quartiles = np.nan_to_num(self.estimates[0].ppf([0.25, 0.75]))
-        hidden = np.interp(np.ptp(quartiles) / self.width, _HIDING_RANGES, [_HIDDEN, 0]) if self.width else 0
-        return float(max(np.interp(self.spikiness, _SPIKINESS, [0, 1]), hidden))
+        return float(np.interp(np.ptp(quartiles) / self.width, _HIDING_RANGES, [0, 1])) if self.width else 1.0
 
     def _limit(self, start: Floats, z: float) -> Floats:
         """The tightest limit from the blocks that run from `start`: upwards for a positive `z`, else downwards."""
@@ -102,7 +116,6 @@ class Band:
         stop = np.clip(start + side * weight * 0.5 ** halvings[:, None], 0, weight)
         size = np.abs(stop - start)
         share = side * np.max(side * self._means(start, stop), axis=0)
-        own = side * np.max(side * self._means(start, np.clip(start + side / 4, 0, weight)), axis=0)
         cost = self._cost(start, stop, side)
 
         def reach(centre: Floats, variance_share: float) -> Floats:
@@ -111,8 +124,11 @@ class Band:
             rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
             return side * _wilson(centre, rows, z)  # type: ignore[no-any-return]
 
-        # A block with no slope, such as an end that many rows share, must allow for its whole variance.
-        return side * np.maximum(reach(share, self._setting(_VARIANCE_SHARE)), reach(own, 1.0)).min(axis=0)  # type: ignore[no-any-return]
+        limits = reach(share, self._setting(_VARIANCE_SHARE))
+        if self.width is None:  # a block of equal ends has no slope to widen its limit, and needs its whole variance
+            own = side * np.max(side * self._means(start, start + side * _INSIDE), axis=0)
+            limits = np.maximum(limits, reach(own, 1.0))
+        return side * limits.min(axis=0)  # type: ignore[no-any-return]
 
     def _means(self, start: Floats, stop: Floats) -> Floats:
         """The mean of each estimate over the ends between two weights."""
@@ -127,7 +143,7 @@ class Band:
             # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
             share = np.abs(ends.place(stop) - ends.place(start)) / self.width
             return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows
-        blocks, level, inside = self._blocks, self._means(start, stop)[0], start + side / 4
+        blocks, level, inside = self._blocks, self._means(start, stop)[0], start + side * _INSIDE
         # Information that was observed, in few rows, overstates what there is.
         least = 0.25 / ends.rows
         cost = np.maximum(blocks.variance(start, stop) / np.maximum(level * (1 - level), 1e-12) - 1 / ends.rows, least)

@@ -75,10 +75,9 @@ class Ends:
 
     def heights(self, distribution: Distribution) -> Floats:
         """The running sum, over the ends, of weight times the distribution function."""
-        continuous = Distribution(distribution.low, distribution.high, distribution.mass)
-        levels = continuous.cdf(self.values)
+        levels = distribution.mass_upto(self.values)
         unknown = np.isnan(levels)
-        levels[unknown] = continuous.cdf_bounds(self.values[unknown]).low
+        levels[unknown] = distribution.cdf_bounds(self.values[unknown]).low
         return np.append(0, np.cumsum(np.diff(self.before) * levels))
 
     def place(self, weight: Floats) -> Floats:
@@ -88,7 +87,9 @@ class Ends:
     def tied(self, weight: Floats) -> Floats:
         """The weight of all the ends that equal the one at so much weight."""
         value = self.values[np.searchsorted(self.before[1:-1], weight)]
-        return self.before[np.searchsorted(self.values, value, "right")] - self.before[np.searchsorted(self.values, value)]
+        return (
+            self.before[np.searchsorted(self.values, value, "right")] - self.before[np.searchsorted(self.values, value)]
+        )
 
     @cached_property
     def _middles(self) -> Floats:

@@ -8,10 +8,9 @@ import numpy as np
 
 from unjitter.core.errors import InputError
 from unjitter.core.rows import Rows, Show
-from unjitter.inference.phases import Readings
+from unjitter.inference.phases import FEWEST_ROWS, Readings
 
 _OVERRIDE = "; to go on anyway, use check=False or --no-check"
-_FEWEST_ROWS = 10
 _MULTIPLES = range(16, 1, -1)
 # An edge is sharp if it rises within one of so many stretches of the width.
 _STRETCHES_IN_A_PEAK = 12
@@ -28,7 +27,7 @@ def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> str
     evidence, so that all of them seldom refuse right noise.
     """
     period = rows.width
-    if period is None or rows.tilt is not None or max(len(rows.counted), rows.windows.total) < _FEWEST_ROWS:
+    if period is None or rows.tilt is not None or max(len(rows.counted), rows.windows.total) < FEWEST_ROWS:
         return None
     readings = Readings.of(rows)
 
@@ -100,7 +99,7 @@ def _simpler_multiple(readings: Readings, period: float) -> int | None:
 
 def _stretch(readings: Readings, length: float) -> float:
     """The length, in whole steps if the readings have them."""
-    return float(readings.step * np.ceil(length / readings.step - 0.01)) if readings.step else length
+    return float(readings.step * max(np.floor(length / readings.step + 0.01), 1)) if readings.step else length
 
 
 def _has_sharp_peak(readings: Readings, width: float, stretch: float) -> bool:

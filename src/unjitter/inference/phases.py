@@ -16,6 +16,8 @@ _HARMLESS = 0.1
 _MOST_READINGS = 8192
 # The weights of no more rounded readings than this are a table of counts.
 _TABLE = 20
+# With fewer rows than this, or fewer distinct ones if they may be copies, there is nothing to check.
+FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Readings:
         tally = rows.tally
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
-        independent = total / rows.design_effect
+        independent = total / max(rows.design_effect, _times_pasted(tally.counts))
         if not tally.step or len(values) > _TABLE:
             independent = min(independent, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
@@ -86,6 +88,13 @@ class Readings:
         root = np.sqrt(self.rows)
         scaled = max(unevenness * (root + 0.155 + 0.24 / root), 1.0)
         return float(2 * (4 * scaled**2 - 1) * np.exp(-2 * scaled**2))
+
+
+def _times_pasted(counts: Floats) -> int:
+    """A factor that all counts share. Such rows may be copies, and a refusal gives them the benefit of the doubt."""
+    if len(counts) < FEWEST_ROWS or not 1 < counts.min() <= counts.max() < 2**53 or (counts % 1).any():
+        return 1
+    return int(np.gcd.reduce(counts.astype(np.int64)))
 
 
 def _rows_worth(rows: Rows) -> float:

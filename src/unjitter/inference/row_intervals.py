@@ -14,6 +14,9 @@ from unjitter.methods.auto import AutoModel, fit_auto
 from unjitter.methods.model import Model
 from unjitter.methods.plain import MidpointModel
 
+# The ends of so many rows show the long stretches that none splits.
+_ROWS_FOR_ENDS = 2048
+
 
 def check_level(level: float) -> None:
     if not 0 < level < 1:
@@ -28,8 +31,26 @@ def row_interval(rows: Rows, model: Model, level: float, estimates: Floats) -> I
         low, high = np.floor(low / rows.step + 0.5 + 1e-9), np.ceil(high / rows.step - 0.5 - 1e-9)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
     elif rows.readings is None and not isinstance(model, MidpointModel):
-        low, high = _out_to_closed_steps(rows.windows, low, high)
+        low, high = _out_to_closed_steps(rows.windows, *_out_in_unsplit_stretches(rows.windows, low, high, level))
     return Interval(np.fmin(low, estimates), np.fmax(high, estimates))
+
+
+def _out_in_unsplit_stretches(windows: Windows, low: Floats, high: Floats, level: float) -> Interval:
+    """Between two neighbouring ends, only the prior says where values lie. A limit there allows for its being wrong.
+
+    It moves out by half of the share that it would cut off an even spread over that stretch. The outermost stretches have
+    a neighbour on one side only, so a limit in one goes all the way out: values below a detection limit may be tiny.
+    """
+    stride = 1 + len(windows) // _ROWS_FOR_ENDS
+    ends = np.union1d(windows.low[::stride], windows.high[::stride])
+    ends = ends[np.isfinite(ends)]
+    lengths = np.concatenate(([0], np.diff(ends), [0]))
+    down, up = np.tile(lengths * (1 - level) / 4, (2, 1))
+    down[1:2], up[-2:-1] = lengths[1:2], lengths[-2:-1]
+    return Interval(
+        np.maximum(low - down[np.searchsorted(ends, low)], windows.low),
+        np.minimum(high + up[np.searchsorted(ends, high, "right")], windows.high),
+    )
 
 
 def _out_to_closed_steps(windows: Windows, low: Floats, high: Floats) -> Interval:

@@ -68,16 +68,18 @@ def _fit(rows: Rows) -> AutoModel:
     gaps = tally.low[1:] - reach[:-1]
     starts = _far_gaps(tally, gaps) + 1
     parts = [_fit_part(tally.take(slice(*part)), rows) for part in pairwise([0, *starts, len(reach)])]
-    priors, places, in_spikes = zip(*parts, strict=True)
+    priors, places, in_spikes, spikes = zip(*parts, strict=True)
     spikiness = float(sum(in_spikes) / tally.counts.sum())
-    return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), _doubt(tally, rows), spikiness)
+    doubt = _doubt(tally, rows, sum(spikes))
+    return AutoModel(as_distribution(places, rows, tally), as_prior(priors, rows.step), doubt, spikiness)
 
 
-def _doubt(tally: Tally, rows: Rows) -> float:
+def _doubt(tally: Tally, rows: Rows, spikes: float) -> float:
+    """A spike may be a bump too narrow for its own rows to show."""
     if rows.step is not None:
         return 0.0
     rounding = tally.step / rows.width / 2 if rows.width and tally.step < rows.width / 2 else 0.0
-    return float(0.25 / np.sqrt(tally.counts.sum() / rows.design_effect + 100) + rounding)
+    return float(0.25 / np.sqrt(tally.counts.sum() / rows.design_effect / max(spikes, 1) + 100) + rounding)
 
 
 def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
@@ -101,7 +103,7 @@ def _fit_part(tally: Tally, rows: Rows) -> Lesson:
         return learn(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
     places = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
-    return Lesson(Histogram(places.knots[:1], places.mass[:0]), places, 0.0)
+    return Lesson(Histogram(places.knots[:1], places.mass[:0]), places)
 
 
 def _overlap(tally: Tally) -> bool:

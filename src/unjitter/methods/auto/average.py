@@ -1,15 +1,15 @@
-"""From drawn mixtures to masses on cells: the posterior mean, and the mean of the rows' own posteriors."""
+"""From drawn mixtures to masses on cells: the posterior mean."""
 
 import numpy as np
 
 from unjitter.core.arrays import Floats, sum_by
-from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
 from unjitter.methods.auto.axis import Axis
 from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, distinct, grid_around
 from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
 from unjitter.methods.auto.frame import MARGIN, Frame
 from unjitter.methods.auto.histograms import rebinned
 from unjitter.methods.auto.lattice import Lattice
+from unjitter.methods.auto.ranked_knots import LONG
 from unjitter.methods.auto.sampling import mass_in_windows
 from unjitter.methods.auto.shapes import SHAPES, SPIKE
 
@@ -18,8 +18,8 @@ _UNSEEN = 0.05
 # A narrow cell with this share of the mass is kept as it is.
 _SPIKE_SHARE = 0.03
 _MARGINS = np.array([0.25, 0.5, 1, 2, MARGIN, np.inf])
-# A cell that is this share of the values' spread, and that so many rows cross, is cut into so many parts.
-_LONG, _MANY_CROSSING, _PARTS = 0.0503, 5.03, 16
+# A long cell that so many rows cross is cut into so many parts.
+_MANY_CROSSING, _PARTS = 5.03, 16
 
 
 def mean_mixture(
@@ -60,7 +60,7 @@ def _split_long_cells(knots: Floats, bins: Bins, frame: Frame) -> Floats:
         sum_by(np.searchsorted(knots, bins.low - 1e-8), bins.counts, len(knots) + 1)
         - sum_by(np.searchsorted(knots, bins.high - 1e-8), bins.counts, len(knots) + 1)
     )
-    long = (widths > _LONG * frame.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
+    long = (widths > LONG * frame.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
     inner = knots[:-1][long, None] + widths[long, None] * np.arange(1, _PARTS) / _PARTS
     return np.sort(np.append(knots, inner))
 
@@ -78,21 +78,6 @@ def _mass_in_cells(components: Floats, knots: Floats, frame: Frame, lattice: Lat
     unused = knots[1:]
     cells = Bins(knots[:-1], knots[1:], unused, unused)
     return mass_in_windows(gather(cells, tilted_pieces(cells, None), frame, lattice), components)[: len(unused)]
-
-
-def mean_posterior(mass: Floats, knots: Floats, pieces: Pieces, counts: Floats) -> Floats:
-    """One EM step: where these rows' true values lie."""
-    low, high, factor = pieces
-    first, stop = (np.searchsorted(knots, ends.ravel(), "right").astype(np.uint32) - 1 for ends in (low, high))
-    first = np.minimum(first, len(mass) - 1)
-    order = np.argsort(first, kind="stable")
-    ranges = Ranges(first[order], np.maximum(stop, first + 1)[order], UNIT_WEIGHTS, len(mass), len(first))
-    covered = np.empty(factor.shape)
-    covered.ravel()[order] = ranges.covered(mass)
-    held = factor * np.maximum(covered, 1e-300)
-    pull = ranges._replace(weights=(held * (counts / held.sum(axis=0))).ravel()[order]).gradient(mass)
-    # What the running sum leaves in cells that no window covers is rounding error.
-    return np.where(pull > 1e-12 * pull.max(), mass * pull, 0)
 
 
 def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:

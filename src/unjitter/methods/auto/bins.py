@@ -63,7 +63,8 @@ def _sharp_knots(hints: Hints) -> Floats:
     offsets = np.append(0.7071 * SPACING * 0.4 ** np.arange(10), 0)
     offsets = offsets * ((offsets * nearby > 1.03) & (rows > 20.03))
     lines = np.unique(np.floor(hints.high[hints.clustered, None] / SPACING - OFFSET) + np.arange(-16, 24) / 8)
-    return np.concatenate((low - offsets, high + offsets, SPACING * (lines + OFFSET)), axis=None)
+    around = np.unique(np.floor(hints.high[hints.peaked, None] / SPACING - OFFSET) + np.arange(-6, 9) / 2)
+    return np.concatenate((low - offsets, high + offsets, SPACING * (np.append(lines, around) + OFFSET)), axis=None)
 
 
 def _even_knots(frame: Frame, spacing: float, sharp: Floats) -> Floats:

@@ -25,11 +25,15 @@ class Histogram(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    """What one group of rows taught: a prior, where its inexact rows lie, and the weight in spikes or on a lattice."""
+    """What one group of rows taught: a prior, where its inexact rows lie, and the weight in sharp components.
+
+    `spikes` is how many spikes there should be.
+    """
 
     prior: Histogram
     places: Histogram
-    in_spikes: float
+    in_spikes: float = 0.0
+    spikes: float = 0.0
 
 
 def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:

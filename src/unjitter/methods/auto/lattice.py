@@ -21,6 +21,9 @@ _HARMONICS = np.arange(1, 13)
 _TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(64) / 64))
 # The share of the values that is taken to be on the lattice while it is sought.
 _SHARE = 0.7
+# Points that are so many windows apart, and gain so much each, are found alone. A lattice would only force them to be
+# spikes, though they may be narrow bumps.
+_APART, _FOUND_ALONE = 2.03, 15.0
 
 
 class Lattice(NamedTuple):
@@ -64,6 +67,8 @@ def find_lattice(frame: Frame) -> Lattice | None:
     divisor = max((_likeliest(*sample, frequency / k, doubt / k, 512)[2] - 1e-3 * k, k) for k in divisors)[1]
     frequency, through, gain = _sharpen(*sample, frequency / divisor, doubt / divisor)
     if gain < 6.5 + np.log(end - start):  # what the best of so many lattices gains by chance
+        return None
+    if frequency < 1 / _APART and gain > _FOUND_ALONE * frequency * (end - start):
         return None
     spacing, margin = 1 / frequency, (end - start) / 2
     first, last = (

@@ -7,7 +7,8 @@ from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally
 from unjitter.methods.auto import average
 from unjitter.methods.auto.axis import Axis, choose_axis
-from unjitter.methods.auto.bins import is_small, merge_rows
+from unjitter.methods.auto.bins import Bins, is_small, merge_rows
+from unjitter.methods.auto.cell_likelihood import CellLikelihood
 from unjitter.methods.auto.evidence import gather, tilted_pieces
 from unjitter.methods.auto.frame import Frame
 from unjitter.methods.auto.histograms import Histogram, Lesson
@@ -16,7 +17,7 @@ from unjitter.methods.auto.pilot import find_hints, fit_pilot
 from unjitter.methods.auto.points import held_bounds, make_room, to_user
 from unjitter.methods.auto.repair import repair
 from unjitter.methods.auto.sampling import Draws, draw_mixtures
-from unjitter.methods.auto.shapes import SHAPES, SPIKE
+from unjitter.methods.auto.shapes import NARROW_BELL, SHAPES, SPIKE
 
 
 def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
@@ -32,16 +33,21 @@ def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     pieces = tilted_pieces(bins, frame.log_q)
     draws = draw_mixtures(gather(bins, pieces, frame, lattice), bins, frame, hints)
     knots, mass = average.mean_mixture(draws.averaged(), bins, pieces, frame, lattice)
-    mass, moved = repair(mass, knots, frame, pilot)
 
-    where = average.mean_posterior(mass, knots, pieces, bins.inexact)
+    picked, counts = pilot.picked, pilot.counts
+    own_rows = Bins(frame.low[picked], frame.high[picked], counts, counts * ~frame.exact[picked])
+    likelihood = CellLikelihood.of(own_rows, knots, frame)
+    mass, moved = repair(mass, knots, likelihood, pilot.npmle, frame)
+    # Bins of one width are as good as the rows, and hold the farthest, which thinning may have left out.
+    where = (CellLikelihood.of(bins, knots, frame) if frame.one_width else likelihood).mean_posterior(mass)
     if is_small(frame) and not frame.step:
         knots, (mass, where) = average.onto_grid(knots, mass, where)
     knots = to_user(knots, frame, np.union1d(points, _atoms_on_bounds(draws, frame, rows)))
     prior, places = (Histogram(knots, rows_each * frame.design_effect) for rows_each in (mass, where))
     kinds, masses = draws.averaged()[:, :2].T
-    in_spikes = min(masses[(kinds == SPIKE) | (kinds >= len(SHAPES))].sum() + moved * frame.total, frame.total)
-    return Lesson(prior, places, in_spikes * frame.design_effect)
+    sharp = masses[np.isin(kinds, (SPIKE, NARROW_BELL)) | (kinds >= len(SHAPES))].sum()
+    in_spikes = min(sharp + moved * frame.total, frame.total) * frame.design_effect
+    return Lesson(prior, places, in_spikes, np.count_nonzero(kinds == SPIKE) / draws.count)
 
 
 def _least_end(tally: Tally) -> float:

@@ -26,7 +26,8 @@ class Pilot(NamedTuple):
 class Hints(NamedTuple):
     """The NPMLE's finite cells, with the rows in each and within half a unit.
 
-    A `heavy` cell may be a spike. A `clustered` one is one of several that may be a narrow bump.
+    A `heavy` cell may be a spike. A `clustered` one is one of several that may be a narrow bump. Around a `peaked`
+    one, most of the mass lies within the coarsest bin.
     """
 
     low: Floats
@@ -35,6 +36,7 @@ class Hints(NamedTuple):
     nearby: Floats
     heavy: Bools
     clustered: Bools
+    peaked: Bools
 
 
 def fit_pilot(tally: Tally, rows: Rows, frame: Frame) -> Pilot:
@@ -64,13 +66,15 @@ def find_hints(npmle: Distribution, frame: Frame) -> Hints | None:
         return None
     low, high, own = low[finite], high[finite], steadied(npmle.mass[finite] * frame.total, 64) + 1e-3
     upto = np.append(0, np.cumsum(own))
-    close, nearby = (
-        np.diff(upto[np.searchsorted(high, np.add.outer([-by, by], high))], axis=0)[0] for by in (0.03104, 0.4967)
+    close, near, nearby = (
+        np.diff(upto[np.searchsorted(high, np.add.outer([-by, by], high))], axis=0)[0]
+        for by in (0.03104, 0.1243, 0.4967)
     )
     short = high - low < 1.01
     heavy = short & (own > 0.1503 * nearby) & (own > 8.03)
     clustered = short & (close > 0.2503 * nearby) & (close > 1000.3) & (own < 0.5003 * close)
-    return Hints(*_steady_ends(low, high, heavy), own, nearby, heavy, clustered)
+    peaked = short & (near > 0.7503 * nearby) & (near > 30.03)
+    return Hints(*_steady_ends(low, high, heavy), own, nearby, heavy, clustered, peaked)
 
 
 def _steady_ends(low: Floats, high: Floats, heavy: Bools) -> tuple[Floats, Floats]:

@@ -54,7 +54,7 @@ def make_room(frame: Frame, points: Floats, closed: tuple[Bools, Bools]) -> Fram
     below, above = float(outwards(frame.lowest, True)), float(outwards(frame.highest, True))
     # Binning moves ends to the nearest knot. With a knot at the next end, no other window is cut down to the point.
     knots = [places - _RADIUS, places + _RADIUS]
-    for ends, side in (np.sort(high), 1), (np.sort(-low), -1):
+    for ends, side in (high if frame.one_width else np.sort(high), 1), (-low[::-1], -1):
         following = np.searchsorted(ends, side * places + 2 * _RADIUS)
         knots.append(side * ends[following[following < len(ends)]] * (1 + _RADIUS / 1000))
     return replace(

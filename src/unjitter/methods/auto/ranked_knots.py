@@ -12,8 +12,10 @@ _SAMPLE, _SAMPLE_PER_WINDOW = 8192, 64
 # The knots in a typical window, where the bins allow and at least; and the knots in all, likewise.
 _MOST_PER_WINDOW, _FEWEST_PER_WINDOW = 32, 8
 _MOST_KNOTS, _FEWEST_KNOTS = 256, 48
-# A knot for one row's end is rounded to this share of the distance to the next, so that a saved fit holds no row.
+# A knot for one row's end is rounded outwards to this share of the gap to the next, so that a saved fit holds no row.
 _BLUR = 1 / 64
+# A stretch is long if it is this share of the values' spread. Both ends of a long one with no end inside are knots.
+LONG = 0.0503
 
 
 def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
@@ -22,7 +24,7 @@ def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
     spanned = min(spanned, np.count_nonzero(~frame.exact))
     picked, weights = thin(frame.counts, max(_SAMPLE, int(_SAMPLE_PER_WINDOW * spanned)))
     values, which = np.unique(np.concatenate((frame.low[picked], frame.high[picked])), return_inverse=True)
-    finite, is_end = np.isfinite(values), np.tile(~frame.exact[picked], 2)
+    finite = np.isfinite(values)
     if np.count_nonzero(finite) < 2:
         return np.add.outer([-1, 0, 1], values[finite]).ravel()
 
@@ -36,15 +38,18 @@ def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
         if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
             break
         count /= np.sqrt(2)
-    rows_ending = sum_by(which, is_end * np.tile(frame.counts[picked], 2))
-    knots = _knots_for(values[finite], rows_ending[finite] > 0, rows_ending[finite] > 1.5)[chosen[finite]]
+    long = np.diff(values[finite]) > LONG * frame.spread
+    chosen[finite] |= np.append(long, False) | np.append(False, long)
+    inexact = frame.counts[picked] * ~frame.exact[picked]
+    starting, ending = (sum_by(side, inexact, len(values))[finite] for side in np.split(which, 2))
+    knots = _knots_for(values[finite], starting, ending)[chosen[finite]]
     return np.concatenate((knots, _past_the_rows(frame, knots)))
 
 
 def _evenly_ranked(ranks: Floats, finite: Bools, count: int) -> Bools:
     """The first value at or past each of `count` even ranks. A value that takes a long stride also takes the last."""
     if np.count_nonzero(finite) <= count:
-        return finite
+        return finite.copy()
     strides = np.diff(np.floor(ranks * count + 0.4967), prepend=-1)
     return finite & ((strides > 0) | (np.append(strides[1:], 2) > 1))
 
@@ -55,13 +60,16 @@ def _bins(chosen: Bools, which: Ints) -> int:
     return len(np.unique(low * len(chosen) + high))
 
 
-def _knots_for(values: Floats, is_end: Bools, is_shared: Bools) -> Floats:
-    """A window's end is a knot. An exact value needs a cell, so its knot lies halfway to the next value."""
+def _knots_for(values: Floats, starting: Floats, ending: Floats) -> Floats:
+    """Given the windows that start and end at each value. An exact one needs a cell, so its knot lies further on."""
     gaps = np.diff(values)
     after, before = np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)
     grain = 2.0 ** np.floor(np.log2(np.minimum(np.minimum(before, after), 1) * _BLUR * 1.0137))
-    blurred = (np.floor(values / grain + 0.0137) + 0.3183) * grain
-    return np.where(is_shared, values, np.where(is_end, blurred, values + 0.4967 * after))
+    blurred = (np.floor(values / grain - 0.3183) + 0.3183 + (ending > 0)) * grain
+    windows = starting + ending
+    return np.select(
+        [windows == 0, (windows < 1.5) & (starting * ending == 0)], [values + 0.4967 * after, blurred], values
+    )
 
 
 def _past_the_rows(frame: Frame, knots: Floats) -> Floats:

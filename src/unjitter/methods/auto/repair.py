@@ -7,22 +7,21 @@ freedom. The fit moves towards the rival by the share of the gain that is beyond
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from unjitter.core.arrays import Floats, Ints
 from unjitter.core.distribution import Distribution
-from unjitter.methods.auto.bins import Bins
-from unjitter.methods.auto.evidence import tilted_pieces
+from unjitter.methods.auto.cell_likelihood import CellLikelihood
 from unjitter.methods.auto.frame import Frame
-from unjitter.methods.auto.pilot import Pilot
 
 # Each scale has this many times the blocks of the last, and as many rows at least in a block.
 _FINER = 4
+# Two degrees of freedom for James and Stein's constant, and two for the mixture's location and scale.
+_USED = 4
 # Places closer than this many units differ only by rounding.
 _SAME = 1e-7
-_HUGE = 1e300
 
 
 class Repair(NamedTuple):
@@ -32,37 +31,10 @@ class Repair(NamedTuple):
     moved: float
 
 
-class CellLikelihood(NamedTuple):
-    """The cell of each end of each piece of a window, the share of the cell below it, and the pieces' weights."""
-
-    cells: Ints
-    shares: Floats
-    factor: Floats
-    counts: Floats
-
-    @classmethod
-    def of(cls, rows: Bins, knots: Floats, frame: Frame) -> Self:
-        low, high, factor = tilted_pieces(rows, frame.log_q)
-        ends, knots = np.array([low, high]).clip(-_HUGE, _HUGE), knots.clip(-_HUGE, _HUGE)
-        cells = (np.searchsorted(knots, ends) - 1).clip(0, len(knots) - 2)
-        shares = ((ends - knots[cells]) / np.diff(knots)[cells]).clip(0, 1)
-        # Only the mass of its cell matters to a row within one, and so it does to an exact row.
-        within = (cells[0] == cells[1]) & (len(factor) == 1)
-        shares[0, within], shares[1, within] = 0, 1
-        return cls(cells, shares, factor, rows.counts)
-
-    def log(self, mass: Floats) -> float:
-        upto = np.append(0, np.cumsum(mass))[self.cells] + self.shares * mass[self.cells]
-        probability = (self.factor * (upto[1] - upto[0])).sum(axis=0)
-        return float((self.counts * np.log(np.maximum(probability / mass.sum(), 1 / _HUGE))).sum())
-
-
-def repair(mass: Floats, knots: Floats, frame: Frame, pilot: Pilot) -> Repair:
-    rows = Bins(frame.low[pilot.picked], frame.high[pilot.picked], pilot.counts, pilot.counts)
-    likelihood = CellLikelihood.of(rows, knots, frame)
-    cuts, npmle_upto = _known_to(pilot.npmle, knots, frame)
+def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distribution, frame: Frame) -> Repair:
+    cuts, npmle_upto = _known_to(npmle, knots, frame)
     # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
-    stride = len(frame.counts) / len(pilot.counts)
+    stride = len(frame.counts) / len(likelihood.rows.counts)
     most = min(frame.total / stride**2, _FINER**2 * len(cuts))
 
     before, own = mass, likelihood.log(mass)
@@ -73,6 +45,8 @@ def repair(mass: Floats, knots: Floats, frame: Frame, pilot: Pilot) -> Repair:
         deviance = 2 * (likelihood.log(rival) - own)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
         freedom = min(len(shares) - 1, 2 * np.count_nonzero(shares))
+        if np.count_nonzero(shares) == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
+            freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
             mass = rival + (mass - rival) * (freedom / deviance)
             own = likelihood.log(mass)

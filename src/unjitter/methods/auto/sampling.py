@@ -18,8 +18,8 @@ from unjitter.methods.auto.starts import birth_places, rounded_start, smooth_sta
 
 # No component is lighter than this many rows, or heavier than this many times all of them.
 _LIGHTEST, _HEAVIEST = 2.0, 2.0
-# A narrow bell's deviation is between these shares of the least that other bumps have.
-_NARROW = (1 / 8, 1.0)
+# A narrow bell's deviation is between these multiples of the least that other bumps have.
+_NARROW = (1 / 8, 1.25)
 # About what the prior charges for a component, and how far behind a start may be and still go on, in log-likelihood.
 _PRICE, _CLOSE = 4.0, 10.0
 # The share of the work that each start gets before they are compared, and of the rest that is burn-in.

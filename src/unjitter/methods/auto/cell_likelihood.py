@@ -1,0 +1,64 @@
+"""The likelihood of masses that are spread evenly over cells, for windows that may end anywhere."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unjitter.core.arrays import Floats, Ints, sum_by
+from unjitter.core.ranges import UNIT_WEIGHTS, Ranges
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.evidence import tilted_pieces
+from unjitter.methods.auto.frame import Frame
+
+_HUGE = 1e300
+# An end this close to a knot, in units, differs from it only by rounding.
+_ON_KNOT = 2e-8
+
+
+class CellLikelihood(NamedTuple):
+    """Each piece of each window covers the cells in `whole`, and `shares` of the two `end_cells`.
+
+    Pieces ascend. `row` says whose each is, and `factor` is its weight under the tilt.
+    """
+
+    whole: Ranges
+    end_cells: Ints
+    shares: Floats
+    factor: Floats
+    row: Ints
+    rows: Bins
+
+    @classmethod
+    def of(cls, rows: Bins, knots: Floats, frame: Frame) -> Self:
+        low, high, factor = (part.ravel() for part in tilted_pieces(rows, frame.log_q))
+        row = np.arange(len(low))
+        if len(low) > len(rows.low):
+            order = np.argsort(low, kind="stable")
+            low, high, factor, row = low[order], high[order], factor[order], order % len(rows.low)
+        low, high, knots = (ends.clip(-_HUGE, _HUGE) for ends in (low, high, knots))
+        widths = np.diff(knots)
+        first = np.searchsorted(knots[1:-1], low + _ON_KNOT)
+        last = np.maximum(np.searchsorted(knots[1:-1], high - _ON_KNOT), first)
+        head = ((np.minimum(knots[first + 1], high) - low) / widths[first]).clip(0, 1)
+        tail = ((high - knots[last]) / widths[last]).clip(0, 1) * (last > first)
+        if frame.log_q is None:  # only the mass of its cell matters to a row within one, and so to an exact row
+            head[first == last] = 1
+        start, stop = (first + 1).astype(np.uint32), np.maximum(last, first + 1).astype(np.uint32)
+        whole = Ranges(start, stop, UNIT_WEIGHTS, len(widths), len(start))
+        return cls(whole, np.array([first, last]), np.array([head, tail]), factor, row, rows)
+
+    def probability(self, mass: Floats) -> Floats:
+        """Of each row, up to a constant."""
+        pieces = self.whole.covered(mass) + (self.shares * mass[self.end_cells]).sum(axis=0)
+        return np.maximum(sum_by(self.row, self.factor * pieces), 1 / _HUGE)
+
+    def log(self, mass: Floats) -> float:
+        return float((self.rows.counts * np.log(self.probability(mass / mass.sum()))).sum())
+
+    def mean_posterior(self, mass: Floats) -> Floats:
+        """One EM step: where the true values of the rows that are not exact lie."""
+        ratios = self.factor * (self.rows.inexact / self.probability(mass))[self.row]
+        score = self.whole.cover(ratios)
+        # What the running sum leaves in cells that no window covers is rounding error.
+        score[score < 1e-12 * ratios.max()] = 0
+        return mass * (score + sum_by(self.end_cells.ravel(), (self.shares * ratios).ravel(), len(mass)))

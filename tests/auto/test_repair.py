@@ -1,0 +1,69 @@
+"""The check of a fit against its rows, and the likelihood that it uses."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import unjitter as uj
+from benchmarks.sweep import draw, measure
+from unjitter.methods.auto.bins import Bins
+from unjitter.methods.auto.cell_likelihood import CellLikelihood
+from unjitter.methods.auto.sampling import Draws
+
+learn = sys.modules["unjitter.methods.auto.learn"]
+
+
+@pytest.mark.parametrize("rate", [0, 1.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_likelihood_of_cells_is_a_plain_sum(seed, rate):
+    rng = np.random.default_rng(seed)
+    knots, mass = np.sort(np.append(rng.uniform(-1, 4, 60), [-1, 4])), rng.exponential(1, 61)
+    low, counts = np.sort(rng.uniform(0, 2, 40)), rng.integers(1, 5, 40) * 1.0
+    high = low + rng.uniform(0.5, 1.2, 40)
+    frame = SimpleNamespace(log_q=(lambda values: rate * values) if rate else None)
+    likelihood = CellLikelihood.of(Bins(low, high, counts, counts), knots, frame)
+
+    start, end = np.clip(knots[:-1], low[:, None], high[:, None]), np.clip(knots[1:], low[:, None], high[:, None])
+    joint = mass * ((np.exp(rate * end) - np.exp(rate * start)) if rate else end - start) / np.diff(knots)
+    posterior = counts @ (joint / joint.sum(axis=1, keepdims=True))
+    assert likelihood.mean_posterior(mass) == pytest.approx(posterior, rel=0.15 if rate else 1e-9)
+    other = np.roll(mass, 1)
+    gain = counts @ np.log((joint * other / mass).sum(axis=1) / joint.sum(axis=1))
+    assert likelihood.log(other) - likelihood.log(mass) == pytest.approx(gain, abs=0.3 if rate else 1e-9)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("lognormal", "two-follow-ups"),
+        ("many-decades", "detection-limits"),
+        ("exponential", "life-table"),
+        ("two-humps", "current-status"),
+        ("mondays", "steps"),
+        ("zeros", "bounds"),
+    ],
+    ids=" ".join,
+)
+def test_a_wrong_mixture_is_repaired(case, monkeypatch):
+    def one_misplaced_bell(evidence, bins, frame, hints):
+        return Draws(np.array([[1, frame.total, frame.spread, frame.spread]]), np.zeros(1, int), 1)
+
+    def error_ratio():
+        errors = np.mean([measure(draw(case, 5000, seed))[:2] for seed in range(6)], axis=0)
+        return np.sqrt(errors[0] / errors[1])
+
+    monkeypatch.setattr(learn, "draw_mixtures", one_misplaced_bell)
+    assert error_ratio() < 1.3
+    monkeypatch.setattr(learn, "repair", lambda mass, *_: (mass, 0.0))
+    assert error_ratio() > 2
+
+
+def test_a_right_mixture_is_left_alone(monkeypatch):
+    moved, repair = [], learn.repair
+    monkeypatch.setattr(learn, "repair", lambda *given: moved.append((found := repair(*given)).moved) or found)
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        uj.fit(rng.normal(0, 0.5, 1000) + rng.random(1000), (0, 1))
+    assert np.mean(moved) < 0.02
