@@ -64,6 +64,7 @@ POPULATIONS = {
     "many-decades": stats.lognorm(3),
     "pareto": stats.lomax(1.5),
     "two-humps": TwoHumps(),
+    "far-from-zero": stats.norm(1000, 3),
 }
 
 

@@ -1,5 +1,6 @@
 """Ordinary inputs with known answers, on which a default can easily go wrong."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -220,3 +221,29 @@ def test_the_bar_beside_an_open_tail_is_drawn(side):
     edges = np.sort(side * np.array([0, 10, 20, 30, np.inf]))
     ax = uj.fit_intervals(edges[:-1], edges[1:], weights=[100] * 4).plot(Figure().subplots(), kind="density")
     assert ax.patches[0].get_data().values.sum() == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("x", [[0.2], [0.2, 2.5]])
+@pytest.mark.parametrize("bounds", [None, (-1, 2)])
+def test_lone_rows_under_a_tilt_lie_where_their_estimates_do(x, bounds):
+    fit = uj.fit(x, UNIT, bounds=bounds, tilt="exponential:20")
+    assert fit.distribution.mean() == pytest.approx(fit.estimates.mean(), abs=0.02)
+
+
+def test_widths_over_eight_decades_make_few_bins(monkeypatch):
+    learn, sizes = sys.modules["unjitter.methods.auto.learn"], []
+    draw = learn.draw_mixtures
+    monkeypatch.setattr(learn, "draw_mixtures", lambda *given: sizes.append(len(given[1].counts)) or draw(*given))
+    rng = np.random.default_rng(0)
+    widths = 10 ** rng.uniform(-4, 4, 100_000)
+    uj.fit(rng.lognormal(0, 1, 100_000) + widths * rng.random(100_000), (0, widths))
+    assert 0 < sum(sizes) < 10_000
+
+
+@pytest.mark.parametrize("n", [50, 3000])
+def test_the_cells_of_a_fit_show_no_rows_ends(n):
+    rng = np.random.default_rng(0)
+    low = rng.normal(0, 1, n)
+    high = low + rng.uniform(0.5, 3, n)
+    prior = uj.fit_intervals(low, high).model.prior
+    assert np.abs(np.append(low, high)[:, None] - prior.low).min() > 1e-12

@@ -39,7 +39,7 @@ def sampler_for(problem, readings, count=1.0):
 
 def drawn(sampler, moves, keep, seed=0):
     draws = sampler.draw(sampler.settle(START, 1e6, 2 * seed)[0], moves, 2 * seed + 1, keep)
-    mixtures = np.zeros((draws.count, sampler.most, 4))
+    mixtures = np.zeros((draws.size, sampler.most, 4))
     place = np.arange(len(draws.mixture)) - np.searchsorted(draws.mixture, draws.mixture)
     mixtures[draws.mixture, place] = draws.components
     return mixtures

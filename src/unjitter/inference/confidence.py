@@ -19,8 +19,8 @@ from unjitter.methods.model import Model
 from unjitter.methods.plain import npmle_of_tally
 
 _ROWS_BEYOND = 5
-# An estimate of the mean that is within this many standard errors of the rows' own differs from it by chance.
-_CHANCE = 4.0
+# An estimate of the mean differs from the rows' own only by chance, unless a test at this level says otherwise.
+_CHANCE = 1e-4
 # Past this, a sample of the windows shows well enough where their ends lie.
 _MOST_WINDOWS = 1 << 17
 
@@ -66,7 +66,7 @@ class Confidence:
             gaps = np.diff(places)
             low, high = max(low, places[-1] - gaps @ upper[1:]), min(high, places[-1] - gaps @ lower[:-1])
         # Sharp values pin the mean far better than the readings' average does, and then it is the average that errs.
-        if abs(own - centre) < _CHANCE * np.sqrt(variance):
+        if abs(own - centre) < stdtrit(windows.total - 1, 1 - _CHANCE / 2) * np.sqrt(variance):
             low, high = min(low, own), max(high, own)
         low = -np.inf if windows.low.min() == -np.inf else low
         high = np.inf if windows.high.max() == np.inf else high

@@ -38,19 +38,21 @@ def row_interval(rows: Rows, model: Model, level: float, estimates: Floats) -> I
 def _out_in_unsplit_stretches(windows: Windows, low: Floats, high: Floats, level: float) -> Interval:
     """Between two neighbouring ends, only the prior says where values lie. A limit there allows for its being wrong.
 
-    It moves out by half of the share that it would cut off an even spread over that stretch. The outermost stretches have
-    a neighbour on one side only, so a limit in one goes all the way out: values below a detection limit may be tiny.
+    It moves out by half of the share that it would cut off an even spread over that stretch, but to no more than twice
+    as far into the stretch. The outermost have a neighbour on one side only, and there it always goes that far.
     """
     stride = 1 + len(windows) // _ROWS_FOR_ENDS
     ends = np.union1d(windows.low[::stride], windows.high[::stride])
-    ends = ends[np.isfinite(ends)]
-    lengths = np.concatenate(([0], np.diff(ends), [0]))
-    down, up = np.tile(lengths * (1 - level) / 4, (2, 1))
-    down[1:2], up[-2:-1] = lengths[1:2], lengths[-2:-1]
-    return Interval(
-        np.maximum(low - down[np.searchsorted(ends, low)], windows.low),
-        np.minimum(high + up[np.searchsorted(ends, high, "right")], windows.high),
-    )
+    ends = np.concatenate(([-np.inf], ends[np.isfinite(ends)], [np.inf]))
+
+    def lowered(limit: Floats, ends: Floats) -> Floats:
+        reach = np.nan_to_num(np.diff(ends), posinf=0) * (1 - level) / 4
+        reach[1:-1][:1] = np.inf
+        stretch = np.searchsorted(ends[1:-1], limit)
+        with np.errstate(invalid="ignore"):
+            return limit - np.fmin(reach[stretch], ends[stretch + 1] - limit)
+
+    return Interval(np.maximum(lowered(low, ends), windows.low), np.minimum(-lowered(-high, -ends[::-1]), windows.high))
 
 
 def _out_to_closed_steps(windows: Windows, low: Floats, high: Floats) -> Interval:

@@ -99,7 +99,7 @@ def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
 
 def _fit_part(tally: Tally, rows: Rows) -> Lesson:
     middle, points = len(tally.low) // 2, find_points(tally, rows)
-    if len(points) or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
+    if len(points) or rows.tilt is not None or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
         return learn(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
     places = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))

@@ -5,7 +5,7 @@ import numpy as np
 from unjitter.core.arrays import Floats, sum_by
 from unjitter.methods.auto.axis import Axis
 from unjitter.methods.auto.bins import OFFSET, SPACING, Bins, distinct, grid_around
-from unjitter.methods.auto.evidence import Pieces, gather, tilted_pieces
+from unjitter.methods.auto.evidence import gather, tilted_pieces
 from unjitter.methods.auto.frame import MARGIN, Frame
 from unjitter.methods.auto.histograms import rebinned
 from unjitter.methods.auto.lattice import Lattice
@@ -23,11 +23,13 @@ _MANY_CROSSING, _PARTS = 5.03, 16
 
 
 def mean_mixture(
-    components: Floats, bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None
+    components: Floats, ends: Floats, finer: Floats, bins: Bins, frame: Frame, lattice: Lattice | None
 ) -> tuple[Floats, Floats]:
-    """Knots, and the mass between them, in rows."""
-    ends = _window_ends(pieces, frame, lattice)
-    knots = ends if frame.one_width else _split_long_cells(ends, bins, frame)
+    """Knots, among them the `ends` of the bins and any `finer` ones, and the mass between them, in rows."""
+    ends = _with_margins(ends, frame, lattice)
+    knots = ends
+    if not frame.one_width:
+        knots = _split_long_cells(distinct(np.union1d(ends, finer.clip(ends[0], ends[-1]))), bins, frame)
     spikes, rounded = components[:, 0] == SPIKE, components[:, 0] >= len(SHAPES)
     mass = _mass_in_cells(components[~(spikes | rounded)], knots, frame, None)
     # The likelihood cannot place a spike between two ends, so where it was drawn there is only noise.
@@ -42,8 +44,8 @@ def mean_mixture(
     return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, frame)
 
 
-def _window_ends(pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Floats:
-    ends = np.concatenate((pieces[0].ravel(), pieces[1].ravel(), frame.fixed_knots))
+def _with_margins(ends: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
+    ends = np.concatenate((ends, frame.fixed_knots))
     ends = ends[np.isfinite(ends)]
     # A logarithmic axis would stretch the upper margin without limit, so it goes on at the axis's last slope.
     above = _MARGINS if frame.axis == Axis() else np.log1p(_MARGINS * frame.unit) / frame.unit

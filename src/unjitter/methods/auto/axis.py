@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from unjitter.core.arrays import Floats
 from unjitter.core.distribution import Distribution
+from unjitter.core.tally import Tally
 
 # The axis is chosen from the NPMLE at so many levels.
 _LEVELS = 32
@@ -36,11 +37,13 @@ class Axis(NamedTuple):
         return np.where(np.isinf(places), places, values)
 
 
-def choose_axis(npmle: Distribution, start: float, open_below: bool) -> Axis:
+def choose_axis(npmle: Distribution, tally: Tally) -> Axis:
     """The shifted logarithm under which the NPMLE is most nearly normal, as with Box and Cox (1964).
 
-    `start` is the least finite end, so the choice follows a shift and a change of units.
+    Distances are from the least finite end, so the choice follows a shift and a change of units.
     """
+    open_below = np.searchsorted(tally.low, -np.inf, "right")
+    start = float(tally.low[open_below:][:1].min(initial=tally.high.min()))
     cell = np.unique(np.searchsorted(npmle.cumulative[1:], (np.arange(_LEVELS) + 0.4967) / _LEVELS))
     values, levels = npmle.high[cell], npmle.cumulative[cell + 1]
     levels = levels - (npmle.low[cell] == values) * npmle.mass[cell] / 2

@@ -18,7 +18,7 @@ from unjitter.methods.auto.ranked_knots import ranked_knots
 _FEW_WINDOWS = 200
 SPACING = 1 / 32
 _COARSEST = 1 / 8
-_ENOUGH_BINS = 1500
+_ENOUGH_BINS, _RANKED_KNOTS = 1500, 256
 # Fractions that no recorded value is likely to hit, so that rounding error does not decide where an end goes.
 OFFSET, _HALFWAY = 0.3183, 0.4967
 
@@ -48,7 +48,7 @@ def merge_rows(frame: Frame, npmle: Distribution, hints: Hints | None, lattice: 
     if lattice is not None:  # no end may move across a point
         sharp = np.concatenate((sharp, lattice.around_points(lattice.blur / 16)))
     if not frame.one_width:
-        return _snap(frame, _with_fixed_knots(frame, ranked_knots(frame, npmle, _ENOUGH_BINS), sharp))
+        return _snap(frame, _with_fixed_knots(frame, ranked_knots(frame, npmle, _RANKED_KNOTS, _ENOUGH_BINS), sharp))
     spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
     while True:
         bins = _snap(frame, _even_knots(frame, spacing, sharp))

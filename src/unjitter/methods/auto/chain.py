@@ -209,7 +209,7 @@ def _gain(counts: Floats, covered: Floats, change: Floats, first: int, stop: int
 def _scales(prior: Prior, kind: float) -> float:
     """The range of the logarithm of a kind's deviation: 1 for a spike, which has none."""
     k = np.int64(kind)
-    return np.log(prior.widest[k] / prior.narrowest[k]) if k else 1.0  # type: ignore[no-any-return]
+    return np.log(prior.widest[k] / prior.narrowest[k]) if k else 1.0
 
 
 @helper

@@ -27,8 +27,9 @@ MARGIN = 4.03
 class Frame:
     """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `design_effect`.
 
-    `quantiles` are 65 even ones of the windows' middles (the finite end of an open one). `log_q` is the tilt's weight
-    of a true value. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
+    `quantiles` are 65 even ones of the windows' middles (the other end of an open one). `log_q` is the tilt's weight
+    of a true value. Ends are `stepped` if they were recorded in steps, and `step` is that step if it is coarse and the
+    axis plain. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
     """
 
     low: Floats
@@ -41,6 +42,7 @@ class Frame:
     unit: float
     quantiles: Floats
     step: float
+    stepped: bool
     lowest: float
     highest: float
     log_q: Callable[[Floats], Floats] | None
@@ -53,7 +55,9 @@ class Frame:
     def of(cls, tally: Tally, rows: Rows, axis: Axis) -> Self:
         """Rows of one width must be on the plain axis."""
         one_width, exact = tally.readings is not None or _have_one_width(tally), tally.low == tally.high
-        step = (rows.step or tally.step) if axis == Axis() else 0.0
+        step = rows.step or tally.step
+        if one_width and step > 1.01 * (rows.width or tally.high[0] - tally.low[0]):
+            step = 0.0  # a few rows that happen to be evenly spaced
         if not one_width:
             tally = _shortened(tally)
             tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
@@ -61,7 +65,8 @@ class Frame:
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
         picked, shares = thin(counts, _SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
-        low, high = np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)
+        if not one_width:
+            low, high = telling_ends(low, high)
         middles = low + (high - low) / 2
         quantiles = _quantiles(middles, shares, 65)
         origin, unit = quantiles[32], (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
@@ -78,7 +83,8 @@ class Frame:
             origin=origin,
             unit=unit,
             quantiles=steadied((quantiles - origin) / unit, 64),
-            step=step / unit if _FINE_STEP < step / unit < np.inf else 0.0,
+            step=step / unit if _FINE_STEP < step / unit < np.inf and axis == Axis() else 0.0,
+            stepped=0 < step < np.inf,
             lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
             highest=highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
             log_q=None if tilt is None else lambda values: tilt.log_q(origin + unit * values),
@@ -130,6 +136,13 @@ class Frame:
         low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
         high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
         return replace(self, low=low, high=high)
+
+
+def telling_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A window with one open end shrinks to its other. An outermost end, such as 0, says no more than an open one."""
+    from_start, to_end = low == low.min(), high == high.max()
+    from_start, to_end = from_start & (~to_end | np.isinf(low)), to_end & (~from_start | np.isinf(high))
+    return np.where(from_start, high, low), np.where(to_end, low, high)
 
 
 def steadied(values: Floats, parts: int) -> Floats:

@@ -40,7 +40,8 @@ def held_bounds(tally: Tally, rows: Rows, frame: Frame) -> Floats:
     if rows.step is not None or not near.any():
         return np.empty(0)
     sides = zip(rows.bounds, (tally.low, tally.high), rows.closed_ends(tally), strict=True)
-    return np.array(rows.bounds)[near & [(holds & (ends == bound)).any() for bound, ends, holds in sides]]
+    held = np.array([(holds & (ends == bound)).any() for bound, ends, holds in sides])
+    return np.compress(near & held, rows.bounds)
 
 
 def make_room(frame: Frame, points: Floats, closed: tuple[Bools, Bools]) -> Frame:
@@ -52,11 +53,12 @@ def make_room(frame: Frame, points: Floats, closed: tuple[Bools, Bools]) -> Fram
 
     low, high = frame.low - outwards(frame.low, closed[0]), frame.high + outwards(frame.high, closed[1])
     below, above = float(outwards(frame.lowest, True)), float(outwards(frame.highest, True))
-    # Binning moves ends to the nearest knot. With a knot at the next end, no other window is cut down to the point.
+    # Binning moves ends to the nearest knot. With one short of the next end, no other window is cut down to the point.
     knots = [places - _RADIUS, places + _RADIUS]
     for ends, side in (high if frame.one_width else np.sort(high), 1), (-low[::-1], -1):
         following = np.searchsorted(ends, side * places + 2 * _RADIUS)
-        knots.append(side * ends[following[following < len(ends)]] * (1 + _RADIUS / 1000))
+        nearest = side * ends[following.clip(max=len(ends) - 1)]
+        knots.append((places + 0.7071 * (nearest - places))[(following < len(ends)) & np.isfinite(nearest)])
     return replace(
         frame,
         low=low,

@@ -9,19 +9,22 @@ from unjitter.methods.auto.frame import Frame
 
 # So many rows, and so many for each window's width that the rows span, show where the ends lie.
 _SAMPLE, _SAMPLE_PER_WINDOW = 8192, 64
-# The knots in a typical window, where the bins allow and at least; and the knots in all, likewise.
+# The knots in a typical window, where the bins allow and at least; and the fewest in all.
 _MOST_PER_WINDOW, _FEWEST_PER_WINDOW = 32, 8
-_MOST_KNOTS, _FEWEST_KNOTS = 256, 48
+_FEWEST_KNOTS = 48
 # A knot for one row's end is rounded outwards to this share of the gap to the next, so that a saved fit holds no row.
 _BLUR = 1 / 64
 # A stretch is long if it is this share of the values' spread. Both ends of a long one with no end inside are knots.
 LONG = 0.0503
 
 
-def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
-    """Ends such that few others, and little of the NPMLE's mass, lie between two. An end that many share is one."""
+def ranked_knots(frame: Frame, npmle: Distribution, most: int, enough_bins: float = np.inf) -> Floats:
+    """Ends such that few others, and little of the NPMLE's mass, lie between two. An end that many share is one.
+
+    There are about `most`, or more if the rows span many windows, or fewer if they would make more than `enough_bins`.
+    """
     spanned = frame.total / max(frame.density, 1) if not frame.exact.all() else 1.0
-    spanned = min(spanned, np.count_nonzero(~frame.exact))
+    spanned = min(spanned, float(np.count_nonzero(~frame.exact)))
     picked, weights = thin(frame.counts, max(_SAMPLE, int(_SAMPLE_PER_WINDOW * spanned)))
     values, which = np.unique(np.concatenate((frame.low[picked], frame.high[picked])), return_inverse=True)
     finite = np.isfinite(values)
@@ -32,7 +35,7 @@ def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
     by_mass = np.append(0, npmle.cumulative[1:])[np.searchsorted(frame.place(npmle.high), values + 1e-9, "right")]
     ranks = (np.cumsum(by_weight) / by_weight.sum() + by_mass * (values < np.inf) + (values == np.inf)) / 2
 
-    count = max(_MOST_KNOTS, _MOST_PER_WINDOW * spanned)
+    count = max(most, _MOST_PER_WINDOW * spanned)
     while True:
         chosen = _evenly_ranked(ranks, finite, int(count))
         if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
@@ -42,7 +45,7 @@ def ranked_knots(frame: Frame, npmle: Distribution, enough_bins: int) -> Floats:
     chosen[finite] |= np.append(long, False) | np.append(False, long)
     inexact = frame.counts[picked] * ~frame.exact[picked]
     starting, ending = (sum_by(side, inexact, len(values))[finite] for side in np.split(which, 2))
-    knots = _knots_for(values[finite], starting, ending)[chosen[finite]]
+    knots = _knots_for(values[finite], starting, ending, frame.stepped)[chosen[finite]]
     return np.concatenate((knots, _past_the_rows(frame, knots)))
 
 
@@ -60,16 +63,15 @@ def _bins(chosen: Bools, which: Ints) -> int:
     return len(np.unique(low * len(chosen) + high))
 
 
-def _knots_for(values: Floats, starting: Floats, ending: Floats) -> Floats:
+def _knots_for(values: Floats, starting: Floats, ending: Floats, stepped: bool) -> Floats:
     """Given the windows that start and end at each value. An exact one needs a cell, so its knot lies further on."""
     gaps = np.diff(values)
     after, before = np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)
     grain = 2.0 ** np.floor(np.log2(np.minimum(np.minimum(before, after), 1) * _BLUR * 1.0137))
     blurred = (np.floor(values / grain - 0.3183) + 0.3183 + (ending > 0)) * grain
     windows = starting + ending
-    return np.select(
-        [windows == 0, (windows < 1.5) & (starting * ending == 0)], [values + 0.4967 * after, blurred], values
-    )
+    lone = (windows < 1.5) & (starting * ending == 0) & (not stepped)
+    return np.select([windows == 0, lone], [values + 0.4967 * after, blurred], values)
 
 
 def _past_the_rows(frame: Frame, knots: Floats) -> Floats:

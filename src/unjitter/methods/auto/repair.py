@@ -44,8 +44,9 @@ def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distr
         rival = mass * np.repeat(shares * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
         deviance = 2 * (likelihood.log(rival) - own)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
-        freedom = min(len(shares) - 1, 2 * np.count_nonzero(shares))
-        if np.count_nonzero(shares) == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
+        positive = int(np.count_nonzero(shares))
+        freedom = min(len(shares) - 1, 2.0 * positive)
+        if positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
             freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
             mass = rival + (mass - rival) * (freedom / deviance)

@@ -34,21 +34,21 @@ _UNLIMITED_MOVES = 1 << 40
 
 
 class Draws(NamedTuple):
-    """The components of `count` mixtures, and which mixture each is from."""
+    """The components of `size` mixtures, and which mixture each is from."""
 
     components: Floats
     mixture: Ints
-    count: int
+    size: int
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        before = np.cumsum([0] + [part.count for part in parts])
+        before = np.cumsum([0] + [part.size for part in parts])
         mixture = np.concatenate([part.mixture + earlier for part, earlier in zip(parts, before, strict=False)])
         return cls(np.concatenate([part.components for part in parts]), mixture, int(before[-1]))
 
     def averaged(self) -> Floats:
         """The components, with masses that add up to the posterior mean."""
-        return self.components / [1, self.count, 1, 1]
+        return self.components / [1, self.size, 1, 1]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from unjitter.core.arrays import Floats
 from unjitter.core.jit import bare_kernel
 from unjitter.methods.auto.bins import Bins
-from unjitter.methods.auto.frame import Frame
+from unjitter.methods.auto.frame import Frame, telling_ends
 from unjitter.methods.auto.pilot import Hints
 from unjitter.methods.auto.shapes import BELL, SHAPES, SPIKE
 
@@ -15,11 +15,9 @@ _PINNED_BIRTHS = 4
 
 def smooth_start(bins: Bins, frame: Frame) -> Floats:
     """A bell for each stretch over which the windows are about evenly dense."""
-    low, high = (
-        np.where(np.isinf(bins.low), bins.high - 1, bins.low),
-        np.where(np.isinf(bins.high), bins.low + 1, bins.high),
-    )
-    middles = (low + high) / 2
+    low, high = (bins.low, bins.high) if frame.one_width else telling_ends(bins.low, bins.high)
+    # The value of a row that is open on one side lies a little to that side.
+    middles = (low + high) / 2 + (1 * (high < bins.high) - (low > bins.low)) / 2
     order = np.argsort(middles, kind="stable")
     price = 4 + np.log(1 + 4 * frame.spread) + np.log(frame.total) / 2
     blocks = np.empty((len(middles), 3))
