@@ -215,3 +215,10 @@ def test_a_new_series_far_from_the_fitted_one(name):
     truth, readings = sample(name)
     found = fit(readings).predict(readings + 1000) - 1000
     assert error(found, truth) < 1.1 * error(readings - 0.5, truth)
+
+
+def test_a_series_keeps_the_atom_on_its_bound():
+    rng = np.random.default_rng(0)
+    truth = np.repeat(rng.exponential(1, 400) * (rng.random(400) < 0.4), 2)
+    fit = uj.fit(truth + rng.random(800), (0, 1), bounds=(0, None), sequence=True)
+    assert np.mean(fit.estimate_interval().low[truth == 0] == 0) > 0.95

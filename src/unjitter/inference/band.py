@@ -126,8 +126,8 @@ class Band:
 
         limits = reach(share, self._setting(_VARIANCE_SHARE))
         if self.width is None:  # a block of equal ends has no slope to widen its limit, and needs its whole variance
-            own = side * np.max(side * self._means(start, start + side * _INSIDE), axis=0)
-            limits = np.maximum(limits, reach(own, 1.0))
+            roughest = self._means(start, start + side * _INSIDE)[-1]
+            limits = np.maximum(limits, reach(roughest, 1.0))
         return side * limits.min(axis=0)  # type: ignore[no-any-return]
 
     def _means(self, start: Floats, stop: Floats) -> Floats:

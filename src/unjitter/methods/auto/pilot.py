@@ -70,6 +70,8 @@ def find_hints(npmle: Distribution, frame: Frame) -> Hints | None:
         np.diff(upto[np.searchsorted(high, np.add.outer([-by, by], high))], axis=0)[0]
         for by in (0.03104, 0.1243, 0.4967)
     )
+    if not frame.one_width:  # a spike must stand out in a typical window, which may be far more than a unit wide
+        nearby = np.maximum(nearby, frame.density / 4)
     short = high - low < 1.01
     heavy = short & (own > 0.1503 * nearby) & (own > 8.03)
     clustered = short & (close > 0.2503 * nearby) & (close > 1000.3) & (own < 0.5003 * close)

@@ -39,6 +39,7 @@ class Curve(NamedTuple):
         """The prior where rows were seen. Its margins are only for new rows."""
         prior, seen = unordered.prior, unordered.distribution
         kept = seen.cdf(prior.high) - seen.cdf(prior.low) > 1e-12
+        kept |= prior.low == prior.high
         values = Distribution(prior.low[kept], prior.high[kept], prior.mass[kept]) if kept.any() else seen
         knots = np.clip((np.column_stack([values.low, values.high]).ravel() - series.origin) / series.cell, -2e15, 2e15)
         return cls(np.concatenate([[-3e15], knots, [np.inf]]), np.repeat(values.cumulative, 2))
