@@ -181,10 +181,11 @@ def counted(draw, n, rng):
     return Study(one_of_each, low, high, partial(uj.fit, x, (0, 1), weights=weights), tabulated(draw), weights)
 
 
-def own_noise(draw, n, rng):
+def own_noise(draw, n, rng, lowest=-np.inf):
     truth, width = draw(n, rng), rng.lognormal(0, 0.5, n)
     x = truth + width * rng.random(n)
-    return Study(truth, x - width, x, partial(uj.fit, x, (0, width)), tabulated(draw))
+    low = np.maximum(x - width, lowest - 1e-9)
+    return Study(truth, low, x, partial(uj.fit, x, (0, width), bounds=(lowest, None)), tabulated(draw))
 
 
 def shifted(draw, n, rng):
@@ -216,6 +217,7 @@ CASES = {
     },
     **{(name, "readings"): partial(read, VALUES[name]) for name in ("many-decades", "narrow-clusters", "spikes")},
     **{(name, "bounds"): partial(read, VALUES[name], bounds=(0, np.inf)) for name in ("exponential", "zeros")},
+    ("zeros", "own-noise-bounds"): partial(own_noise, VALUES["zeros"], lowest=0),
     ("capped", "bounds"): partial(read, VALUES["capped"], bounds=(0, 2)),
     **{(name, "weights"): partial(counted, VALUES[name]) for name in ("normal", "exponential")},
     **{(name, "own-noise"): partial(own_noise, VALUES[name]) for name in ("normal", "zeros", "narrow-clusters")},

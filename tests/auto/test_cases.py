@@ -87,9 +87,10 @@ def test_mondays_come_back_on_every_seed():
         assert np.mean(uj.denoise(mondays + rng.integers(-2, 3, 600), ("-2d", "2d")) == mondays) >= 0.98, seed
 
 
-def test_more_rows_empty_the_weekends():
+@pytest.mark.parametrize("unit", [1, 3600])
+def test_more_rows_empty_the_weekends(unit):
     visits, days = table("weekday_visits"), np.arange("2021-12-25", "2022-08-01", dtype="M8[D]")
-    values = uj.fit(visits["shown"], ("-2d", "2d"), weights=visits["n"]).distribution
+    values = uj.fit(visits["shown"], ("-2d", "2d"), weights=visits["n"] / unit).distribution
     assert (values.cdf(days) - values.cdf(days - 1))[~np.is_busday(days)].sum() < 0.01
 
 
@@ -247,3 +248,32 @@ def test_the_cells_of_a_fit_show_no_rows_ends(n):
     high = low + rng.uniform(0.5, 3, n)
     prior = uj.fit_intervals(low, high).model.prior
     assert np.abs(np.append(low, high)[:, None] - prior.low).min() > 1e-12
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_dropouts_draw_no_peak_at_their_time(scale):
+    values = uj.fit_intervals(*ends("life_table"), weights=scale * table("life_table")["n"]).distribution
+    density = np.diff(values.cdf(np.linspace(0, 3, 31))) / 0.1
+    assert density == pytest.approx(np.repeat([0.2, 0.24, 0.224], 10), abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mass_on_a_bound_is_an_atom_under_noise_that_differs_by_row(seed):
+    rng = np.random.default_rng(seed)
+    truth, widths = rng.exponential(1, 2000) * (np.arange(2000) % 5 < 2), rng.uniform(0.5, 2, 2000)
+    fit = uj.fit(truth + widths * rng.random(2000), (0, widths), bounds=(0, None))
+    assert fit.distribution.cdf(0) == pytest.approx(0.6, abs=0.06)
+
+
+def test_survey_weights_do_not_overfit():
+    rng, covered = np.random.default_rng(0), []
+    for weights in rng.lognormal(0, 1, 500), rng.integers(500, 3000, 500), np.full(500, 3):
+        truth, widths = rng.normal(0, 1, 500), rng.uniform(0.5, 3, 500)
+        low = truth - widths * rng.random(500)
+        covered.append(holds(uj.fit_intervals(low, low + widths, weights=weights).estimate_interval(), truth).mean())
+    assert min(covered) >= 0.87
+
+
+def test_a_table_of_rates_keeps_its_shares():
+    values = uj.fit_intervals(*ends("life_table"), weights=table("life_table")["n"] / 10_000).distribution
+    assert values.cdf([1, 2, 3, 4]) == pytest.approx([0.2, 0.44, 0.664, 0.832], abs=0.002)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import unjitter as uj
+from benchmarks import workloads
 from unjitter.core.rows import from_intervals, from_readings
 
 UNIT = (0.0, 1.0)
@@ -37,9 +38,21 @@ def test_one_heap_says_nothing_of_the_other_readings():
     assert from_readings(np.append(readings(1000), np.zeros(300)), UNIT).design_effect == pytest.approx(1)
 
 
-def test_shared_windows_are_counts():
-    x = readings(50)
-    assert from_intervals(np.tile(x - 1, 3), np.tile(x, 3)).design_effect == 1
+@pytest.mark.parametrize("name", ["own-widths", "current-status", "two-visits", "partly-exact"])
+def test_windows_that_no_design_could_repeat_count_once(name):
+    low, high = workloads.windows(name, 200, np.random.default_rng(0))
+    assert from_intervals(np.tile(low, 3), np.tile(high, 3)).design_effect == pytest.approx(3)
+
+
+@pytest.mark.parametrize("events", [0, 3, 300])
+@pytest.mark.parametrize("cohorts", [2, 60])
+def test_windows_that_a_design_repeats_are_counts(events, cohorts):
+    times, limits = readings(events), np.repeat(readings(cohorts, 1), 50)
+    zeros, never = np.zeros(len(limits)), np.full(len(limits), np.inf)
+    one_side = [(limits, never)], [(zeros, limits)]
+    for windows in [*one_side] * (events > 0) + [[(zeros, limits), (limits, never)]]:
+        low, high = np.concatenate([(times, times), *windows], axis=1)
+        assert from_intervals(low, high).design_effect == 1
 
 
 def test_fractional_weights_have_no_unit():

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Self, get_args
 import numpy as np
 
 from unjitter.core.arrays import Bools, Floats, Ints
-from unjitter.core.design_effect import kish, of_rounded_readings, unit_of_weight
+from unjitter.core.design_effect import design_effect
 from unjitter.core.errors import InputError, refuse_rows
-from unjitter.core.tally import Tally, recording_step, tally
+from unjitter.core.tally import Tally, tally
 from unjitter.core.windows import ROUNDING, Closed, Windows
 
 if TYPE_CHECKING:
@@ -82,17 +82,7 @@ class Rows:
     @cached_property
     def design_effect(self) -> float:
         """The weight that amounts to one independent row."""
-        rows, tally = self.counted, self.tally
-        unit = unit_of_weight(rows.windows.weights)
-        if rows.readings is None or tally.counts.max() == 1 == unit:
-            return unit
-        if tally.readings is None or rows.width is None:
-            # Rounded readings tie by chance, and with noise that differs by row they have no phases to show copies.
-            noisy = tally.counts[tally.low < tally.high]
-            return unit if recording_step(rows.readings) or not len(noisy) else kish(noisy)
-        if step := rows.step or tally.step:
-            return unit * of_rounded_readings(tally.readings, tally.counts / unit, rows.width, step)
-        return kish(tally.counts)
+        return design_effect(self.tally, self.counted.windows.weights, self.width, self.step)
 
     def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
         """Which of some distinct windows hold their low end, and which their high end."""

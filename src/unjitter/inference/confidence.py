@@ -66,7 +66,7 @@ class Confidence:
             gaps = np.diff(places)
             low, high = max(low, places[-1] - gaps @ upper[1:]), min(high, places[-1] - gaps @ lower[:-1])
         # Sharp values pin the mean far better than the readings' average does, and then it is the average that errs.
-        if abs(own - centre) < stdtrit(windows.total - 1, 1 - _CHANCE / 2) * np.sqrt(variance):
+        if abs(own - centre) < stdtrit(windows.total - 1, 1 - _CHANCE / 2) * np.sqrt(variance * rows.design_effect):
             low, high = min(low, own), max(high, own)
         low = -np.inf if windows.low.min() == -np.inf else low
         high = np.inf if windows.high.max() == np.inf else high

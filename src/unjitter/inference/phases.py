@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from unjitter.core.arrays import Floats
+from unjitter.core.design_effect import TABLE
 from unjitter.core.rows import Rows
 from unjitter.core.tally import rows_at
 
@@ -14,8 +15,6 @@ _SIGNIFICANCE = 1e-4
 _HARMLESS = 0.1
 # A sample of this many shows any unevenness that is not harmless.
 _MOST_READINGS = 8192
-# The weights of no more rounded readings than this are a table of counts.
-_TABLE = 20
 # With fewer rows than this, or fewer distinct ones if they may be copies, there is nothing to check.
 FEWEST_ROWS = 10
 
@@ -36,7 +35,7 @@ class Readings:
         assert tally.readings is not None
         values, total = tally.readings, tally.counts.sum()
         independent = total / max(rows.design_effect, _times_pasted(tally.counts))
-        if not tally.step or len(values) > _TABLE:
+        if not tally.step or len(values) > TABLE:  # else the weights are plainly counts
             independent = min(independent, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))

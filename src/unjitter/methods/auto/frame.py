@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from unjitter.core.arrays import Bools, Floats
+from unjitter.core.distribution import Distribution
 from unjitter.core.rows import Rows
 from unjitter.core.tally import Tally, thin
 from unjitter.methods.auto.axis import Axis
@@ -19,6 +20,8 @@ _FINE_STEP = 1 / 300
 _MOST_TILTED_ROWS = 4000
 # With more rows than this, rounding error in the chain's running sums would outweigh a row.
 _MOST_ROWS = 1e8
+# A table's large counts would hold the chain to one of the many mixtures that fit it, with its accidental peaks.
+_MOST_ROWS_PER_WINDOW = 300
 # Nothing is learned of values further than this many units from every window.
 MARGIN = 4.03
 
@@ -27,7 +30,9 @@ MARGIN = 4.03
 class Frame:
     """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `design_effect`.
 
-    `quantiles` are 65 even ones of the windows' middles (the other end of an open one). `log_q` is the tilt's weight
+    The rows are worth `tempering` times these counts.
+
+    `quantiles` are 65 even ones of the middles of the windows, or of the NPMLE's cells. `log_q` is the tilt's weight
     of a true value. Ends are `stepped` if they were recorded in steps, and `step` is that step if it is coarse and the
     axis plain. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
     """
@@ -37,6 +42,7 @@ class Frame:
     counts: Floats
     total: float
     design_effect: float
+    tempering: float
     axis: Axis
     origin: float
     unit: float
@@ -52,8 +58,8 @@ class Frame:
     pins: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def of(cls, tally: Tally, rows: Rows, axis: Axis) -> Self:
-        """Rows of one width must be on the plain axis."""
+    def of(cls, tally: Tally, rows: Rows, axis: Axis, npmle: Distribution | None = None) -> Self:
+        """Rows of one width must be on the plain axis. For others, the `npmle` shows better where the values lie."""
         one_width, exact = tally.readings is not None or _have_one_width(tally), tally.low == tally.high
         step = rows.step or tally.step
         if one_width and step > 1.01 * (rows.width or tally.high[0] - tally.low[0]):
@@ -61,17 +67,30 @@ class Frame:
         if not one_width:
             tally = _shortened(tally)
             tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
-        design_effect = max(rows.design_effect, tally.counts.sum() / _MOST_ROWS)
+        most = _MOST_ROWS if one_width else min(_MOST_ROWS, _MOST_ROWS_PER_WINDOW * len(tally.counts))
+        design_effect = max(rows.design_effect, tally.counts.sum() / most)
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
+
         picked, shares = thin(counts, _SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
         if not one_width:
             low, high = telling_ends(low, high)
-        middles = low + (high - low) / 2
-        quantiles = _quantiles(middles, shares, 65)
-        origin, unit = quantiles[32], (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
+        quantiles = _quantiles(low + (high - low) / 2, shares, 65)
+        unit = (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
+        if npmle is not None:
+            ends, reach = axis.forward(np.ravel([npmle.low, npmle.high], "F")), high.max() - low.min()
+            ends = ends.clip(low.min() - reach * np.isfinite(ends), high.max() + reach * np.isfinite(ends))
+            quantiles = np.interp(np.linspace(0, 1, 65), np.repeat(npmle.cumulative, 2)[1:-1], ends)
+        origin = quantiles[32]
+
         bounds = np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5])
         lowest, highest = (axis.forward(bounds) - origin) / unit
+        if not one_width:  # an outermost end that rows share, such as 0, is a bound by design
+            least, greatest, several = tally.low[0], tally.high.max(), 1.5 * rows.design_effect
+            if tally.counts[tally.low == least].sum() > several:
+                lowest = (least - origin) / unit
+            if tally.counts[tally.high == greatest].sum() > several:
+                highest = (greatest - origin) / unit
         tilt = rows.tilt
         frame = cls(
             low=(tally.low - origin) / unit,
@@ -79,6 +98,7 @@ class Frame:
             counts=counts,
             total=float(counts.sum()),
             design_effect=design_effect,
+            tempering=design_effect / rows.design_effect,
             axis=axis,
             origin=origin,
             unit=unit,
@@ -139,9 +159,16 @@ class Frame:
 
 
 def telling_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """A window with one open end shrinks to its other. An outermost end, such as 0, says no more than an open one."""
-    from_start, to_end = low == low.min(), high == high.max()
-    from_start, to_end = from_start & (~to_end | np.isinf(low)), to_end & (~from_start | np.isinf(high))
+    """A window with one open end shrinks to its other.
+
+    An outermost end, such as 0, says no more than an open one, unless there is nothing else to give a scale.
+    """
+    ends = np.concatenate((low, high))
+    inner = ends[(ends > low.min()) & (ends < high.max())]
+    from_start, to_end = np.isinf(low), np.isinf(high)
+    if len(inner) and inner.min() < inner.max():
+        from_start, to_end = low == low.min(), high == high.max()
+        from_start, to_end = from_start & (~to_end | np.isinf(low)), to_end & (~from_start | np.isinf(high))
     return np.where(from_start, high, low), np.where(to_end, low, high)
 
 

@@ -26,9 +26,13 @@ _FINER_KNOTS = 1024
 def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     frame = Frame.of(tally, rows, Axis())
     lattice, pilot = find_lattice(frame), fit_pilot(tally, rows, frame)
+    bounds = held_bounds(tally, rows, frame)
     if lattice is None and not frame.one_width:  # else the spacing or the width is the scale everywhere
-        frame = Frame.of(tally, rows, choose_axis(pilot.npmle, tally))
-    if len(special := np.union1d(points, held_bounds(tally, rows, frame))):
+        on_bound = rows.bounds[0] in bounds
+        # Noise that reaches past the bound hides the decades just above it, where a logarithm would spread an atom.
+        axis = Axis() if on_bound and rows.readings is not None else choose_axis(pilot.npmle, tally, on_bound)
+        frame = Frame.of(tally, rows, axis, pilot.npmle)
+    if len(special := np.union1d(points, bounds)):
         frame = make_room(frame, special, rows.closed_ends(tally))
 
     hints = find_hints(pilot.npmle, frame) if frame.crowded or len(points) else None
@@ -68,4 +72,4 @@ def _atoms_on_bounds(draws: Draws, frame: Frame, rows: Rows) -> Floats:
     kinds, _, means, _ = draws.components.T
     pinned = (kinds == SPIKE) & np.array([means <= frame.pins[0], means >= frame.pins[1]])
     likely = [len(np.unique(draws.mixture[on_bound])) > draws.size / 2 for on_bound in pinned]
-    return np.array(rows.bounds)[likely]
+    return np.compress(likely & np.isfinite(rows.bounds), rows.bounds)

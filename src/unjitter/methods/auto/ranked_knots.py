@@ -14,7 +14,8 @@ _MOST_PER_WINDOW, _FEWEST_PER_WINDOW = 32, 8
 _FEWEST_KNOTS = 48
 # A knot for one row's end is rounded outwards to this share of the gap to the next, so that a saved fit holds no row.
 _BLUR = 1 / 64
-# A stretch is long if it is this share of the values' spread. Both ends of a long one with no end inside are knots.
+# A stretch is long if it is this share of the values' spread. Among the values, a long one with no end inside
+# has a knot at each end.
 LONG = 0.0503
 
 
@@ -41,7 +42,7 @@ def ranked_knots(frame: Frame, npmle: Distribution, most: int, enough_bins: floa
         if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
             break
         count /= np.sqrt(2)
-    long = np.diff(values[finite]) > LONG * frame.spread
+    long = (np.diff(values[finite]) > LONG * frame.spread) & (np.abs(by_mass[finite][:-1] - 0.5) < 0.5)
     chosen[finite] |= np.append(long, False) | np.append(False, long)
     inexact = frame.counts[picked] * ~frame.exact[picked]
     starting, ending = (sum_by(side, inexact, len(values))[finite] for side in np.split(which, 2))

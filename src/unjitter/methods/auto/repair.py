@@ -35,14 +35,14 @@ def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distr
     cuts, npmle_upto = _known_to(npmle, knots, frame)
     # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
     stride = len(frame.counts) / len(likelihood.rows.counts)
-    most = min(frame.total / stride**2, _FINER**2 * len(cuts))
+    most = min(frame.tempering * frame.total / stride**2, _FINER**2 * len(cuts))
 
     before, own = mass, likelihood.log(mass)
     upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
     for chosen in _partitions(upto, most):
         shares, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
         rival = mass * np.repeat(shares * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
-        deviance = 2 * (likelihood.log(rival) - own)
+        deviance = 2 * frame.tempering * (likelihood.log(rival) - own)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
         positive = int(np.count_nonzero(shares))
         freedom = min(len(shares) - 1, 2.0 * positive)
