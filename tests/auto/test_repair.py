@@ -34,6 +34,13 @@ def test_the_likelihood_of_cells_is_a_plain_sum(seed, rate):
     assert likelihood.log(other) - likelihood.log(mass) == pytest.approx(gain, abs=0.3 if rate else 1e-9)
 
 
+def test_a_very_unlikely_row_takes_nothing_from_the_rest():
+    knots, mass = np.arange(9.0), np.array([1, 1, 1, 1e-20, 1e-20, 1e-20, 1, 1])
+    rows = Bins(np.array([0, 3.0, 4.2]), np.array([8, 6.0, 4.3]), np.ones(3), np.ones(3))
+    found = CellLikelihood.of(rows, knots, SimpleNamespace(log_q=None)).mean_posterior(mass)
+    assert found == pytest.approx([0.2, 0.2, 0.2, 1 / 3, 4 / 3, 1 / 3, 0.2, 0.2])
+
+
 @pytest.mark.parametrize(
     "case",
     [

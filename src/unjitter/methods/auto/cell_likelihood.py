@@ -13,6 +13,8 @@ from unjitter.methods.auto.frame import Frame
 _HUGE = 1e300
 # An end this close to a knot, in units, differs from it only by rounding.
 _ON_KNOT = 2e-8
+# Terms down to this share of the largest keep enough digits in one running sum.
+_ONE_SUM = 1e-7
 
 
 class CellLikelihood(NamedTuple):
@@ -58,7 +60,12 @@ class CellLikelihood(NamedTuple):
     def mean_posterior(self, mass: Floats) -> Floats:
         """One EM step: where the true values of the rows that are not exact lie."""
         ratios = self.factor * (self.rows.inexact / self.probability(mass))[self.row]
-        score = self.whole.cover(ratios)
-        # What the running sum leaves in cells that no window covers is rounding error.
-        score[score < 1e-12 * ratios.max()] = 0
-        return mass * (score + sum_by(self.end_cells.ravel(), (self.shares * ratios).ravel(), len(mass)))
+        score = sum_by(self.end_cells.ravel(), (self.shares * ratios).ravel(), len(mass))
+        # A running sum would lose ordinary rows beside a very unlikely one, so each range of sizes has its own.
+        ratios = ratios * (self.whole.first < self.whole.stop)
+        while (largest := ratios.max()) > 0:
+            alike = ratios * (ratios >= _ONE_SUM * largest)
+            covering = self.whole.cover(alike)
+            score += covering * (covering > _ONE_SUM * largest / 2)  # anything less is rounding error
+            ratios -= alike
+        return mass * score

@@ -67,7 +67,9 @@ class Frame:
         if not one_width:
             tally = _shortened(tally)
             tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
-        most = _MOST_ROWS if one_width else min(_MOST_ROWS, _MOST_ROWS_PER_WINDOW * len(tally.counts))
+        most = _MOST_ROWS
+        if not one_width:
+            most = min(most, _MOST_ROWS_PER_WINDOW * len(tally.counts) + tally.counts[exact].sum())
         design_effect = max(rows.design_effect, tally.counts.sum() / most)
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
 
