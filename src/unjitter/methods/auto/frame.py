@@ -67,10 +67,8 @@ class Frame:
         if not one_width:
             tally = _shortened(tally)
             tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
-        most = _MOST_ROWS
-        if not one_width:
-            most = min(most, _MOST_ROWS_PER_WINDOW * len(tally.counts) + tally.counts[exact].sum())
-        design_effect = max(rows.design_effect, tally.counts.sum() / most)
+        tempering = _tempering(tally, rows, one_width)
+        design_effect = rows.design_effect * tempering
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
 
         picked, shares = thin(counts, _SUMMARY_ROWS)
@@ -80,27 +78,16 @@ class Frame:
         quantiles = _quantiles(low + (high - low) / 2, shares, 65)
         unit = (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
         if npmle is not None:
-            ends, reach = axis.forward(np.ravel([npmle.low, npmle.high], "F")), high.max() - low.min()
-            ends = ends.clip(low.min() - reach * np.isfinite(ends), high.max() + reach * np.isfinite(ends))
-            quantiles = np.interp(np.linspace(0, 1, 65), np.repeat(npmle.cumulative, 2)[1:-1], ends)
-        origin = quantiles[32]
-
-        bounds = np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5])
-        lowest, highest = (axis.forward(bounds) - origin) / unit
-        if not one_width:  # an outermost end that rows share, such as 0, is a bound by design
-            least, greatest, several = tally.low[0], tally.high.max(), 1.5 * rows.design_effect
-            if tally.counts[tally.low == least].sum() > several:
-                lowest = (least - origin) / unit
-            if tally.counts[tally.high == greatest].sum() > several:
-                highest = (greatest - origin) / unit
-        tilt = rows.tilt
+            quantiles = _quantiles_of_cells(npmle, axis, low.min(), high.max())
+        origin, tilt = quantiles[32], rows.tilt
+        lowest, highest = (_limits(tally, rows, axis, one_width) - origin) / unit
         frame = cls(
             low=(tally.low - origin) / unit,
             high=(tally.high - origin) / unit,
             counts=counts,
             total=float(counts.sum()),
             design_effect=design_effect,
-            tempering=design_effect / rows.design_effect,
+            tempering=tempering,
             axis=axis,
             origin=origin,
             unit=unit,
@@ -182,6 +169,33 @@ def steadied(values: Floats, parts: int) -> Floats:
 def _have_one_width(tally: Tally) -> bool:
     widths = tally.high - tally.low
     return bool(0 < widths.max() < 1.01 * widths.min() and (tally.high[1:] >= tally.high[:-1]).all())
+
+
+def _tempering(tally: Tally, rows: Rows, one_width: bool) -> float:
+    """How many times as many independent rows there are as the chain should see."""
+    most = _MOST_ROWS
+    if not one_width:
+        exact_rows = tally.counts[tally.low == tally.high].sum() / rows.design_effect
+        most = min(most, _MOST_ROWS_PER_WINDOW * len(tally.counts) + exact_rows)
+    return float(max(tally.counts.sum() / rows.design_effect / most, 1))
+
+
+def _limits(tally: Tally, rows: Rows, axis: Axis, one_width: bool) -> Floats:
+    """The bounds, on the axis. An outermost end that rows of many widths share, such as 0, is one by design."""
+    limits = axis.forward(np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]))
+    if not one_width:
+        for side, (ends, outermost) in enumerate([(tally.low, tally.low[0]), (tally.high, tally.high.max())]):
+            if tally.counts[ends == outermost].sum() > 1.5 * rows.design_effect:
+                limits[side] = outermost
+    return limits
+
+
+def _quantiles_of_cells(npmle: Distribution, axis: Axis, least: float, most: float) -> Floats:
+    """An open cell is taken at the windows' `least` or `most` telling end, and a long one is cut short beyond it."""
+    ends = axis.forward(np.column_stack((npmle.low, npmle.high)).ravel())
+    reach = (most - least) * np.isfinite(ends)
+    levels = np.repeat(npmle.cumulative, 2)[1:-1]
+    return np.interp(np.linspace(0, 1, 65), levels, ends.clip(least - reach, most + reach))
 
 
 def _shortened(tally: Tally) -> Tally:
