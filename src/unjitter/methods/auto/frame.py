@@ -195,7 +195,7 @@ def _quantiles_of_cells(npmle: Distribution, axis: Axis, least: float, most: flo
     ends = axis.forward(np.column_stack((npmle.low, npmle.high)).ravel())
     reach = (most - least) * np.isfinite(ends)
     levels = np.repeat(npmle.cumulative, 2)[1:-1]
-    return np.interp(np.linspace(0, 1, 65), levels, ends.clip(least - reach, most + reach))
+    return np.interp(np.linspace(0, 1, 65), levels, ends.clip(least - reach, most + reach))  # type: ignore[no-any-return]
 
 
 def _shortened(tally: Tally) -> Tally:

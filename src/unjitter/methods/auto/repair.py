@@ -37,6 +37,9 @@ def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distr
     stride = len(frame.counts) / len(likelihood.rows.counts)
     most = min(frame.tempering * frame.total / stride**2, _FINER**2 * len(cuts))
 
+    # The NPMLE of a table is efficient. That of other rows is lumpy, and gains by cutting off tails that are real.
+    is_table = not frame.one_width and frame.tempering * frame.total > 2 * len(frame.counts)
+
     before, own = mass, likelihood.log(mass)
     upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
     for chosen in _partitions(upto, most):
@@ -46,7 +49,7 @@ def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distr
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
         positive = int(np.count_nonzero(shares))
         freedom = min(len(shares) - 1, 2.0 * positive)
-        if positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
+        if is_table and positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
             freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
             mass = rival + (mass - rival) * (freedom / deviance)
