@@ -28,7 +28,7 @@ _LIGHT_ROW, _ROWS_IN_A_RATE = 0.1, 1000
 
 def design_effect(tally: Tally, weights: Floats | None, width: float | None, step: float | None) -> float:
     """`width` is that of the noise, if all rows have the same. `weights` are those of the rows as given."""
-    fractional = weights is not None and bool((weights % 1).any())
+    fractional = weights is not None and bool((weights != np.rint(weights)).any())
     if not fractional and tally.counts.max() == 1:
         return 1.0
     if tally.readings is None or width is None:

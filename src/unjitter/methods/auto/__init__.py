@@ -78,7 +78,7 @@ def _doubt(tally: Tally, rows: Rows, spikes: float) -> float:
     """A spike may be a bump too narrow for its own rows to show."""
     if rows.step is not None:
         return 0.0
-    rounding = tally.step / rows.width / 2 if rows.width and tally.step < rows.width / 2 else 0.0
+    rounding = step / rows.width / 2 if rows.width and (step := tally.step) < rows.width / 2 else 0.0
     return float(0.25 / np.sqrt(tally.counts.sum() / rows.design_effect / max(spikes, 1) + 100) + rounding)
 
 

@@ -77,10 +77,9 @@ def _knots_for(values: Floats, starting: Floats, ending: Floats, stepped: bool) 
 
 def _past_the_rows(frame: Frame, knots: Floats) -> Floats:
     """Rows beyond the outer knots get cells that double in length, as the sample may have missed the farthest."""
-    ends = np.concatenate((frame.low, frame.high))
-    finite = np.isfinite(ends)
-    below = knots[0] - ends.min(where=finite, initial=np.inf)
-    above = ends.max(where=finite, initial=-np.inf) - knots[-1]
+    beyond = np.concatenate([ends[(ends < knots[0]) | (ends > knots[-1])] for ends in (frame.low, frame.high)])
+    beyond = beyond[np.isfinite(beyond)]
+    below, above = knots[0] - beyond.min(initial=np.inf), beyond.max(initial=-np.inf) - knots[-1]
     return np.concatenate((knots[0] - _doubling(below), knots[-1] + _doubling(above)))
 
 
