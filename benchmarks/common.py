@@ -42,6 +42,10 @@ def real_designs():
     return {f"{'.'.join(source)} / {width}": design(source, width) for source in sources for width in (0.25, 1, 4)}
 
 
+def holds(interval, value):
+    return (interval.low <= value) & (value <= interval.high)
+
+
 def seconds(call, budget=1.0, most=15):
     """The least time of several calls, after one that may compile or fill caches. A slow call is timed twice."""
     times = []

@@ -11,15 +11,11 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import unjitter as uj
-from benchmarks.common import real_designs, row, table
+from benchmarks.common import holds, real_designs, row, table
 from benchmarks.workloads import PATTERNS, windows_around
 from unjitter.compound import DESIGNS, SEQUENCES
 
 LEVELS = np.array([0.25, 0.5, 0.75, 0.9])
-
-
-def holds(interval, value):
-    return (interval.low <= value) & (value <= interval.high)
 
 
 def fits(design, hide, n, seeds):

@@ -12,7 +12,7 @@ import polars as pl
 from joblib import Parallel, delayed
 
 import unjitter as uj
-from benchmarks.common import row, table
+from benchmarks.common import holds, row, table
 from benchmarks.sweep_cases import CASES
 
 SEEDS = {300: 40, 5000: 20, 100_000: 10}
@@ -32,10 +32,6 @@ class Measures(NamedTuple):
     cdf_cover: float
     quantile_cover: float
     mean_cover: float
-
-
-def holds(interval, value):
-    return (interval.low <= value) & (value <= interval.high)
 
 
 def draw(case, n, seed):

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import stats
 
 import unjitter as uj
+from benchmarks.workloads import visits
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,8 @@ def followed(truth, until):
     return np.minimum(truth, until), np.where(truth <= until, truth, np.inf)
 
 
-def visited(truth, visits):
-    rows = np.arange(len(truth))
-    visits = np.c_[np.zeros(len(truth)), visits, np.full(len(truth), np.inf)]
-    after = (visits < truth[:, None]).sum(axis=1)
-    return visits[rows, after - 1], visits[rows, after]
+def visited(truth, times):
+    return visits(truth, *times.T)
 
 
 def detection_limits(truth, quantile, rng):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import unjitter as uj
-from benchmarks.sweep import holds
+from benchmarks.common import holds
 
 pytestmark = pytest.mark.filterwarnings("error")
 UNIT = (0, 1)

@@ -4,6 +4,7 @@ from scipy import stats
 
 import unjitter as uj
 from benchmarks import workloads
+from benchmarks.common import holds
 from unjitter.compound.designs import DESIGNS
 
 LEVELS = np.array([0.25, 0.5, 0.75, 0.9])
@@ -14,10 +15,6 @@ def fits(name, n, seeds, **options):
         rng = np.random.default_rng(seed)
         truth = DESIGNS[name](n, rng)
         yield truth, uj.fit(truth + rng.random(n), (0, 1), **options)
-
-
-def holds(interval, value):
-    return (interval.low <= value) & (value <= interval.high)
 
 
 @pytest.mark.parametrize("name", DESIGNS)

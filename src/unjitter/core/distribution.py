@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.core.arrays import Floats, Interval
+from unjitter.core.arrays import Bools, Floats, Interval, Ints
 from unjitter.core.errors import InputError
 from unjitter.core.windows import ROUNDING
 
@@ -70,19 +70,25 @@ class Distribution:
         at, atoms = np.asarray(t, float), self._atoms
         if not len(atoms):
             return at
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             atom = atoms[np.searchsorted(atoms, at + ROUNDING * np.abs(at), "right") - 1]
             missed = (at < atom) & (atom - at <= ROUNDING * np.abs(atom))
-        return np.where(missed & ((at != np.rint(at)) | (atom != np.rint(atom))), atom, at)
+        missed = np.array(missed & ((at != np.rint(at)) | (atom != np.rint(atom))))
+        missed[missed] = self._stand_apart(np.asarray(atom)[missed])
+        return np.where(missed, atom, at)
+
+    def _stand_apart(self, chosen: Floats) -> Bools:
+        """Where values are as dense as doubles, the next double is another value."""
+
+        def within(reach: Floats) -> Ints:
+            return np.searchsorted(self._atoms, chosen + reach, "right") - np.searchsorted(self._atoms, chosen - reach)
+
+        slack = ROUNDING * np.abs(chosen)
+        return np.equal(within(_APART * slack), within(slack))
 
     @cached_property
     def _atoms(self) -> Floats:
-        """Those that stand apart. Where values are as dense as doubles, the next double is another value."""
-        atoms = self.high[self.low == self.high]
-        slack = ROUNDING * np.abs(atoms)
-        crowd = np.searchsorted(atoms, atoms + _APART * slack, "right") - np.searchsorted(atoms, atoms - _APART * slack)
-        tied = np.searchsorted(atoms, atoms + slack, "right") - np.searchsorted(atoms, atoms - slack)
-        return atoms[crowd == tied]  # type: ignore[no-any-return]
+        return self.high[self.low == self.high]  # type: ignore[no-any-return]
 
     @cached_property
     def _ramps(self) -> tuple[Floats, Floats]:

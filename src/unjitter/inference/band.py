@@ -115,8 +115,9 @@ class Band:
         halvings = np.arange(1, max(np.log2(weight), 1) + 1)
         stop = np.clip(start + side * weight * 0.5 ** halvings[:, None], 0, weight)
         size = np.abs(stop - start)
-        share = side * np.max(side * self._means(start, stop), axis=0)
-        cost = self._cost(start, stop, side)
+        means = self._means(start, stop)
+        share = side * np.max(side * means, axis=0)
+        cost = self._cost(start, stop, side, means[0])
 
         def reach(centre: Floats, variance_share: float) -> Floats:
             rows = 1 / (1 / ends.rows + variance_share * cost)
@@ -136,20 +137,20 @@ class Band:
         rises = [np.interp(stop, before, sums) - np.interp(start, before, sums) for sums in self.heights]
         return np.array(rises) / (stop - start)
 
-    def _cost(self, start: Floats, stop: Floats, side: float) -> Floats:
+    def _cost(self, start: Floats, stop: Floats, side: float, level: Floats) -> Floats:
         """What censoring adds to the variance of a block's mean, as a share of one row's; a line for each size."""
         ends = self.ends
         if self.width is not None:
             # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
             share = np.abs(ends.place(stop) - ends.place(start)) / self.width
             return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows
-        blocks, level, inside = self._blocks, self._means(start, stop)[0], start + side * _INSIDE
+        blocks, inside = self._blocks, start + side * _INSIDE
         # Information that was observed, in few rows, overstates what there is.
         least = 0.25 / ends.rows
         cost = np.maximum(blocks.variance(start, stop) / np.maximum(level * (1 - level), 1e-12) - 1 / ends.rows, least)
         # Less is known of part of a block than of all of it, but ends that are equal count together.
         whole = np.diff(blocks.borders)[np.searchsorted(blocks.borders[1:-1], inside)]
-        return cost * np.maximum(whole / np.maximum(np.abs(stop - start), ends.tied(inside)), 1)  # type: ignore[no-any-return]
+        return cost * np.maximum(whole / np.maximum(np.abs(stop - start), ends.tied(inside)), 1)
 
 
 def _wilson(share: Floats, rows: Floats | float, z: float) -> Floats:

@@ -33,9 +33,9 @@ class Readings:
     def of(cls, rows: Rows) -> Self:
         tally = rows.tally
         assert tally.readings is not None
-        values, total = tally.readings, tally.counts.sum()
+        values, total, step = tally.readings, tally.counts.sum(), tally.step
         independent = total / max(rows.design_effect, _times_pasted(tally.counts))
-        if not tally.step or len(values) > TABLE:  # else the weights are plainly counts
+        if not step or len(values) > TABLE:  # else the weights are plainly counts
             independent = min(independent, _rows_worth(rows.counted))
         if len(values) > _MOST_READINGS:
             drawn = np.sort(np.random.default_rng(0).random(_MOST_READINGS))
@@ -44,7 +44,7 @@ class Readings:
             independent = 1 / (1 / independent + 1 / _MOST_READINGS)
         else:
             shares = tally.counts / total
-        return cls(values - values[len(values) // 2], shares, independent, tally.step, total >= 2 * len(tally.counts))
+        return cls(values - values[len(values) // 2], shares, independent, step, total >= 2 * len(tally.counts))
 
     @property
     def span(self) -> float:

@@ -43,7 +43,8 @@ def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     # Where bins are by rank, the rows themselves can tell apart finer cells.
     merged = not frame.one_width and len(bins.counts) < len(frame.counts)
     finer = ranked_knots(frame, pilot.npmle, _FINER_KNOTS) if merged else np.empty(0)
-    knots, mass = mean_mixture(draws.averaged(), np.ravel(pieces[:2]), finer, bins, frame, lattice)
+    components = draws.averaged()
+    knots, mass = mean_mixture(components, np.ravel(pieces[:2]), finer, bins, frame, lattice)
     likelihood = CellLikelihood.of(_pilots_rows(pilot, frame), knots, frame)
     mass, moved = repair(mass, knots, likelihood, pilot.npmle, frame)
     # Bins of one width are as good as the rows, and hold the farthest, which thinning may have left out.
@@ -52,7 +53,7 @@ def learn(tally: Tally, rows: Rows, points: Floats) -> Lesson:
     if is_small(frame) and not frame.step:
         knots, (mass, where) = onto_grid(knots, mass, where)
     knots = to_user(knots, frame, np.union1d(points, _atoms_on_bounds(draws, frame, rows)))
-    kinds, masses = draws.averaged()[:, :2].T
+    kinds, masses = components[:, :2].T
     sharp = masses[np.isin(kinds, (SPIKE, NARROW_BELL)) | (kinds >= len(SHAPES))].sum()
     return Lesson(
         prior=Histogram(knots, mass * frame.design_effect),
