@@ -10,8 +10,8 @@ PACKAGE = Path(__file__).parents[1] / "src" / "unjitter"
 LAYERS = [{"core"}, {"methods"}, {"inference"}, {"adapters"}, {"api", "plots"}, {"compound", "sklearn"}, {"cli"}]
 NUMERICAL = {"core", "methods", "inference"}
 LIBRARIES = {"numba", "numpy", "scipy", "unjitter"}
-STANDARD = {"collections", "concurrent", "dataclasses", "functools", "importlib", "itertools", "logging", "math"}
-STANDARD |= {"numbers", "operator", "os", "time", "typing", "weakref"}
+STANDARD = {"collections", "concurrent", "contextlib", "dataclasses", "functools", "importlib", "itertools", "logging"}
+STANDARD |= {"math", "numbers", "operator", "os", "pickle", "sys", "time", "typing", "weakref"}
 
 
 def imports(folder):

@@ -4,11 +4,13 @@ Numba's cache does not see edits to a callee in another file, so a kernel calls 
 """
 
 import logging
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,11 +42,26 @@ def helper(function: Function) -> Function:
 
 
 def _compile(function: Function, **changes: Any) -> Function:
-    options = _OPTIONS | changes
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder for the cache is writable
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**_OPTIONS | changes)(function)
+    with suppress(RuntimeError):  # no folder for the cache is writable
+        compiled._cache = _Cache(function)  # what cache=True does, with Numba's own class
+    return cast(Function, compiled)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so a file that a crash cut short, or a full disk, must not stop the work."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            super().save_overload(*arguments)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -53,7 +70,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("unjitter."):
+        # Other people's functions come by too, and one made by `exec` has no module.
+        module = getattr(compiling.data["dispatcher"].py_func, "__module__", None) or ""
+        if not self.said and module.startswith("unjitter."):
             self.said = True
             logging.getLogger("unjitter").warning("unjitter is compiling its loops for this machine (first use only).")
 
