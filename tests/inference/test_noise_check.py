@@ -87,3 +87,9 @@ def test_heavy_rows_are_not_evidence_against_the_noise(seed):
 def test_an_outlier_is_not_a_recording_step(decimals):
     x = np.random.default_rng(0).random(1000).round(decimals)
     assert check(np.append(x, 1e15), (0, 1)).warning is None
+
+
+def test_whole_steps_are_allowed_for_where_the_readings_are_too_sparse_to_show_them():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 10**6, 500) + rng.integers(0, 4, 500)
+    assert uj.fit(x, (0, 3), step=1, method="midpoint").warning is None

@@ -33,7 +33,7 @@ class Readings:
     def of(cls, rows: Rows) -> Self:
         tally = rows.tally
         assert tally.readings is not None
-        values, total, step = tally.readings, tally.counts.sum(), tally.step
+        values, total, step = tally.readings, tally.counts.sum(), max(tally.step, rows.step or 0)
         independent = total / max(rows.design_effect, _times_pasted(tally.counts))
         if not step or len(values) > TABLE:  # else the weights are plainly counts
             independent = min(independent, _rows_worth(rows.counted))
