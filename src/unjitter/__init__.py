@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from unjitter import compound
-    from unjitter.api.functions import denoise, fit, fit_intervals, load, npmle
+    from unjitter.api.functions import denoise, fit, fit_intervals, load, npmle, windows
     from unjitter.api.result import Fit
     from unjitter.core.errors import ConvergenceError, InputError
     from unjitter.core.tilt import TruncatedExponential
@@ -28,11 +28,12 @@ __all__ = [
     "fit_intervals",
     "load",
     "npmle",
+    "windows",
 ]
 
 # Names are imported on first use, because Numba alone takes three times as long to import as NumPy.
 _HOMES = {
-    **dict.fromkeys(["denoise", "fit", "fit_intervals", "load", "npmle"], "api.functions"),
+    **dict.fromkeys(["denoise", "fit", "fit_intervals", "load", "npmle", "windows"], "api.functions"),
     **dict.fromkeys(["ConvergenceError", "InputError"], "core.errors"),
     "TruncatedExponential": "core.tilt",
     "Fit": "api.result",

@@ -89,3 +89,17 @@ def test_a_function_is_not_saved(path):
     with pytest.raises(uj.InputError, match="named tilts"):
         uj.fit(X, (0, 1), tilt=np.exp, method="npmle").save(path)
     assert not path.exists()
+
+
+@pytest.mark.parametrize("options", [{}, {"sequence": True}, {"bounds": (0, None)}, {"step": 1}])
+def test_windows_that_do_not_overlap_are_not_saved(path, options):
+    rng = np.random.default_rng(0)
+    x = 20 * np.arange(500) + 3 + (rng.integers(0, 12, 500) if "step" in options else rng.uniform(0, 10, 500))
+    fit = uj.fit(x, (0, 3), **options)
+    fit.save(path)
+    loaded = uj.load(path)
+    cells = loaded.distribution
+    assert len(cells.mass) < len(x) / 4
+    assert (cells.high - cells.low).min() > 50
+    assert np.abs(cells.cdf(x) - fit.distribution.cdf(x)).max() < 0.01
+    assert np.abs(loaded.predict(x) - fit.estimates).max() <= 0.15 * ("sequence" in options)

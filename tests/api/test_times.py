@@ -1,4 +1,5 @@
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unjitter as uj
@@ -158,3 +160,129 @@ def test_dense_nanoseconds_over_years_are_not_distorted(kind):
     estimates = uj.denoise(x.astype(kind), noise).astype("int64")
     assert ((x - 10**4 < estimates) & (estimates <= x)).all()
     assert np.abs(estimates - truth).mean() < 30
+
+
+@pytest.mark.parametrize("zone", [tz.tzoffset(None, 19800), tz.tzutc(), PARIS])
+@pytest.mark.parametrize("dtype", [None, "category", object])
+def test_any_zone_of_pandas_comes_back(tmp_path, zone, dtype):
+    times = pd.Series(pd.to_datetime(["2024-01-01 10:00", None, "2024-07-01 10:00"])).dt.tz_localize(zone)
+    given, expected = times.astype(dtype or times.dtype), list(map(str, times - pd.Timedelta("1h")))
+    assert list(map(str, uj.denoise(given, (0, "2h"), method="midpoint"))) == expected
+    uj.fit(given, (0, "2h"), method="midpoint").save(tmp_path / "fit.json")
+    assert str(uj.load(tmp_path / "fit.json").distribution.ppf(1)) == expected[2]
+
+
+def test_a_zone_of_dateutil_is_saved_with_its_summer_time(tmp_path):
+    uj.fit([datetime(2024, 7, 1, 10, tzinfo=tz.gettz("Europe/Paris"))], ("-1h", "1h")).save(tmp_path / "fit.json")
+    assert uj.load(tmp_path / "fit.json").distribution.mean().utcoffset() == timedelta(hours=2)
+
+
+def test_arrows_dictionary_of_times_keeps_its_zone():
+    times = pa.array(np.array([MOMENT]), pa.timestamp("ns", "+05:30"))
+    assert uj.denoise(times.dictionary_encode(), ("-1s", "1s"), method="midpoint").equals(times)
+
+
+@pytest.mark.parametrize(("fitted", "asked"), [(PARIS, None), (None, PARIS)])
+def test_times_with_and_without_a_zone_do_not_mix(fitted, asked):
+    fit, at = uj.fit([datetime(2024, 1, 1, 10, tzinfo=fitted)], (0, "1h")), datetime(2024, 1, 1, 10, tzinfo=asked)
+    for use in (fit.predict, fit.distribution.cdf, fit.cdf_interval, lambda at: fit.predict_intervals(at, at)):
+        with pytest.raises(uj.InputError, match="time zone"):
+            use([at])
+
+
+@pytest.mark.parametrize("high", [[date(9999, 12, 31)], np.array(["9999-12-31"], "M8[s]")])
+def test_a_far_date_does_not_wrap_round(high):
+    low = pd.Series(np.array(["2024-01-01"], "M8[ns]"))
+    assert uj.fit_intervals(low, high, method="midpoint").estimates[0] == np.datetime64("6012-01-01")
+    with pytest.raises(uj.InputError, match="out of range"):
+        uj.fit_intervals(low + pd.Timedelta(1), high)
+
+
+@pytest.mark.parametrize(
+    ("x", "noise"),
+    [
+        ([MOMENT, np.datetime64("9999-12-31")], (0, "1s")),
+        ([pd.Timestamp(MOMENT), date(9999, 12, 31)], (0, "1s")),
+        (["1500-01-01T00:00:00.123456789"], (0, "1s")),
+        (np.array(["2262-04-11"], "M8[ns]"), ("-9d", "0d")),
+        (np.array(["2262-04-11T01"], "M8[ns]"), ("-9d", "0d")),
+        ([2**63 - 5], (-(10**6), 0)),
+        ([date(9999, 12, 31)], ("-9d", "0d")),
+        ([datetime(9999, 12, 31, 23, tzinfo=PARIS)], ("-9d", "0d")),
+    ],
+)
+def test_what_its_type_cannot_hold_is_refused(x, noise):
+    with pytest.raises(uj.InputError):
+        uj.denoise(x, noise, method="midpoint")
+
+
+def test_a_multiple_of_a_unit_is_counted():
+    assert uj.denoise(np.array([3], "m8[10ms]"), (0, "20ms"), method="midpoint")[0] == np.timedelta64(20, "ms")
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array])
+def test_times_of_day_come_back_as_such(make):
+    found = uj.denoise(make([time(8), time(0, 1), None]), (0, "10min"), method="midpoint")
+    listed = found.to_pylist() if isinstance(found, pa.Array) else list(found)
+    assert listed == [time(7, 55), time(23, 56), None]
+
+
+@pytest.mark.parametrize("method", ["midpoint", "npmle", "auto"])
+@pytest.mark.parametrize("width", [40, 10**4])
+def test_windows_denser_than_doubles_keep_their_distances(tmp_path, method, width):
+    rng = np.random.default_rng(0)
+    high = rng.integers(0, width, 3000) + rng.choice([0, width // 2], 3000)
+    start = 10**17 + 8 * 10**17 * rng.integers(0, 3, 3000)
+    fit = uj.fit_intervals(start + high - width, start + high, method=method)
+    apart = start // 10**17 * 1000 * width
+    near = uj.fit_intervals(apart + high - width, apart + high, method=method)
+    assert np.abs((fit.estimates - start) - (near.estimates - apart)).mean() <= 0.6 + 0.02 * width * (method == "auto")
+    assert fit.midpoint_rmse == pytest.approx(near.midpoint_rmse, rel=0.05)
+    assert_array_equal(fit.predict_intervals(start + high - width, start + high), fit.estimates)
+    fit.save(tmp_path / "fit.json")
+    assert abs(uj.load(tmp_path / "fit.json").distribution.ppf(0.9) - fit.distribution.ppf(0.9)) <= 256
+
+
+T = 1_700_000_000_000_000_000
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [T + 1, np.nan],
+        (np.int64(T + 1), None),
+        [Decimal(T + 1), None],
+        pd.array([T + 1, None]),
+        pd.Series([T + 1, None], dtype="Int64").astype("category"),
+        pl.Series([T + 1, None], dtype=pl.Int128),
+        pl.Series([Decimal(T + 1), None]),
+        [T + 1, float(T)],
+    ],
+)
+def test_large_integers_lose_no_digit(x):
+    assert uj.denoise(x, (-1, 1), method="midpoint")[0] == T + 1
+
+
+def test_large_integers_beside_an_infinity():
+    assert uj.npmle([T + 1, T + 3], [T + 2, np.inf]).low.tolist() == [T + 1, T + 3]
+    for refused in (lambda: uj.denoise([T, np.inf], (0, 2)), lambda: uj.npmle([T, T], [T + 1, -np.inf])):
+        with pytest.raises(uj.InputError, match="row 2"):
+            refused()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        pl.Series,
+        pa.array,
+        pd.array,
+        lambda ids: pd.Series(ids, dtype="Int64"),
+        lambda ids: pd.Series(ids, dtype="int64[pyarrow]"),
+        lambda ids: pd.Series(ids, dtype="Int64").astype("category"),
+        lambda ids: pl.Series(ids, dtype=pl.Int128),
+    ],
+)
+@pytest.mark.parametrize("last", [None, T + 3])
+def test_large_labels_stay_apart(make, last):
+    assert uj.denoise([1, 1.5, 9], (0, 1), by=make([T + 1, T + 2, last]), method="npmle") == [0.5, 1, 8.5]

@@ -1,6 +1,8 @@
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
 import pytest
 
 from unjitter.cli.app import run
@@ -30,3 +32,17 @@ def unjitter(tmp_path, monkeypatch, capfd):
         return outcome
 
     return command
+
+
+@pytest.fixture
+def estimates(unjitter):
+    """Denoises a file, or the cells of a column `x`, and gives the estimates as they are written."""
+
+    def denoise(content, options, fails=None):
+        if isinstance(content, list):
+            content = pl.DataFrame({"id": "a", "x": content}).write_csv()
+        Path("in.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        unjitter(f"denoise in.csv {options} -o out.tsv", fails)
+        return fails or pl.read_csv("out.tsv", separator="\t", infer_schema=False)["estimate"].to_list()
+
+    return denoise

@@ -12,12 +12,6 @@ CLEAN = "id,wait_ms,note\n007,1.5,café\n008,1234.25,x\n009,-3,y\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-def estimates(unjitter, text, options=MIDPOINT, fails=None):
-    Path("in.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    unjitter(f"denoise in.csv {options} -o out.tsv", fails)
-    return fails or pl.read_csv("out.tsv", separator="\t", infer_schema=False)["estimate"].to_list()
-
-
 @pytest.mark.parametrize(
     "saved",
     [
@@ -39,10 +33,11 @@ def estimates(unjitter, text, options=MIDPOINT, fails=None):
         CLEAN.replace(",x", ',5" disk'),
         CLEAN.replace(",x", ',"two\n\nlines"'),
         "Wait ms\nExported 2024-01-02, by the lab\n\n" + CLEAN,
+        "x^2," + CLEAN.replace("\n0", "\n,0"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS.replace("1234", "1.234"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_file_as_people_save_it(unjitter, saved):
     Path("in.csv").write_bytes(saved if isinstance(saved, bytes) else saved.encode())
@@ -50,7 +45,7 @@ def test_a_file_as_people_save_it(unjitter, saved):
     found = pl.read_parquet("out.parquet")
     assert found["estimate"].to_list() == [0.5, 1233.25, -4]
     assert found["id"].to_list() == ["007", "008", "009"]
-    assert found[0, 2].strip() == "café"
+    assert found[0, -4].strip() == "café"
 
 
 def test_the_output_is_spelt_as_the_input_was(unjitter):
@@ -59,8 +54,8 @@ def test_the_output_is_spelt_as_the_input_was(unjitter):
     assert out == 'a;;a;wait_ms;estimate;estimate_low;estimate_high\n007;"x;y";;1,50;0,5;0,0;1,0\n;;;;;;\n'
 
 
-def test_in_one_column_a_comma_is_decimal_and_a_blank_line_is_missing(unjitter):
-    assert estimates(unjitter, "wait_ms\n1,5\n\nNA\n2,25\n") == ["0,5", None, None, "1,25"]
+def test_in_one_column_a_comma_is_decimal_and_a_blank_line_is_missing(estimates):
+    assert estimates("wait_ms\n1,5\n\nNA\n2,25\n", MIDPOINT) == ["0,5", None, None, "1,25"]
 
 
 @pytest.mark.parametrize(
@@ -78,19 +73,21 @@ def test_in_one_column_a_comma_is_decimal_and_a_blank_line_is_missing(unjitter):
         ('id,wait_ms\n"a,1\nb,2\n', "line 2 has a quotation mark"),
         ("id,wait_ms\na,1\nb,2\nTotal,3\n", "looks like a sum"),
         ("wait_ms,Estimate\n1,2\n", "already has a column 'Estimate'"),
+        ('id,wait_ms\n"Big" and "small",1\n', "line 2 has a quotation mark"),
+        ("id,wait_ms\ncafé,1\nthé,2\n".encode() + b"\xff,3\n", "line 4 has a byte"),
         ("wait_ms\n1\n\x1b[2J\n", r"'\x1b[2J'"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"PAR1\x15 and no more", "damaged"),
     ],
 )
-def test_an_unreadable_file_is_named(unjitter, text, message):
-    estimates(unjitter, text, fails=message)
+def test_an_unreadable_file_is_named(estimates, text, message):
+    estimates(text, MIDPOINT, fails=message)
 
 
-def test_the_decimal_mark_can_be_stated(unjitter):
-    assert estimates(unjitter, "wait_ms\n1,250\n", f"{MIDPOINT} --decimal .") == ["1249.0"]
-    assert estimates(unjitter, "wait_ms\n1,250\n", f"{MIDPOINT} --decimal ,") == ["0,25"]
+def test_the_decimal_mark_can_be_stated(estimates):
+    assert estimates("wait_ms\n1,250\n", f"{MIDPOINT} --decimal .") == ["1249.0"]
+    assert estimates("wait_ms\n1,250\n", f"{MIDPOINT} --decimal ,") == ["0,25"]
 
 
 @pytest.mark.parametrize(
@@ -110,9 +107,9 @@ def test_the_decimal_mark_can_be_stated(unjitter):
         (["1700000000000000003", ""], "0 2", ["1700000000000000002", None]),
     ],
 )
-def test_times_in_and_out(unjitter, cells, noise, expected):
+def test_times_in_and_out(estimates, cells, noise, expected):
     text = "id,at\n" + "".join(f"x,{cell}\n" for cell in cells)
-    assert estimates(unjitter, text, f"-c at --method midpoint --noise {noise}") == expected
+    assert estimates(text, f"-c at --method midpoint --noise {noise}") == expected
 
 
 @pytest.mark.parametrize(
@@ -127,13 +124,13 @@ def test_times_in_and_out(unjitter, cells, noise, expected):
         (["2024-01-02", "Inf"], "infinite"),
     ],
 )
-def test_unclear_times_are_refused(unjitter, cells, message):
-    estimates(unjitter, "\n".join(["at", *cells]), "-c at --noise 0 2d", fails=message)
+def test_unclear_times_are_refused(estimates, cells, message):
+    estimates("\n".join(["at", *cells]), "-c at --noise 0 2d", fails=message)
 
 
-def test_two_ends_settle_the_order_of_day_and_month_together(unjitter):
+def test_two_ends_settle_the_order_of_day_and_month_together(estimates):
     text = "a,b\n01/02/2024,14/02/2024\n01/03/2024,\n"
-    assert estimates(unjitter, text, "--between a b --method midpoint") == ["2024-02-08", None]
+    assert estimates(text, "--between a b --method midpoint") == ["2024-02-08", None]
 
 
 def test_text_stays_text_in_a_workbook(unjitter):
@@ -180,6 +177,41 @@ def test_standard_input_and_gzip(unjitter, monkeypatch):
     assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode().splitlines()[1].startswith("007,1.5,café,0.5,")
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(unjitter, monkeypatch):
+def test_a_file_that_unpacks_past_the_limit_is_refused(estimates, monkeypatch):
     monkeypatch.setattr("unjitter.adapters.limits.FILE_BYTES", 1000)
-    estimates(unjitter, gzip.compress(b"wait_ms" + b"\n1" * 1000), fails="more than 1,000 bytes")
+    estimates(gzip.compress(b"wait_ms" + b"\n1" * 1000), MIDPOINT, fails="more than 1,000 bytes")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_too_many_rows_are_refused_whatever_ends_them(estimates, monkeypatch, ending):
+    monkeypatch.setattr("unjitter.adapters.limits.ROWS", 10)
+    assert len(estimates(f"wait_ms{ending}" + f"1{ending}" * 10, MIDPOINT)) == 10
+    monkeypatch.setattr("polars.read_csv", None)
+    estimates(f"wait_ms{ending}" + f"1{ending}" * 11, MIDPOINT, fails="more than 10 rows")
+
+
+@pytest.mark.parametrize("header", ["wait_ms,{}", "{},wait_ms"])
+def test_a_header_past_the_limit_is_called_so(estimates, header):
+    estimates(header.format("a," * 600_000 + "b") + "\n1\n", MIDPOINT, fails="within 1,048,576 bytes")
+
+
+@pytest.mark.parametrize("options", ["--between 0 le", "--between le 0", "-c 0 --noise 0 1"])
+def test_a_value_is_not_taken_for_a_name(estimates, options):
+    estimates("le,count\n0,5\n1,7\n", options, fails="no column '0'; the header has 'le', 'count'")
+
+
+def test_years_can_be_names(estimates):
+    assert estimates("Prices\n2020,2021\n1,3\n", "--between 2020 2021 --method midpoint") == ["2.0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a,b\n1700000000000000001.0,1700000000000000003.0\n-inf,5\n", "", ["1700000000000000002", None]),
+        ("a,b\n9999-12-30,9999-12-31\n2024-01-01,9999-12-31\n", "--plot a.png", ["9999-12-31", "6012-01-01"]),
+        ("a,b\n9999-12-30,9999-12-31\n2024-01-01,9999-12-31\n", "--plot a.png --by a", ["9999-12-31", "6012-01-01"]),
+        ("a,b\n0100-01-01 01:00Z,9999-12-31 23:00Z\n", "--plot a.png", ["5050-01-01T00:00:00+00:00"]),
+    ],
+)
+def test_the_farthest_values(estimates, text, options, expected):
+    assert estimates(text, f"--between a b --method midpoint {options}") == expected

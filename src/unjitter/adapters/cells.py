@@ -1,121 +1,60 @@
-"""From the cells of a table to numbers, dates or durations. Where they can be read in two ways, it is an error."""
+"""From the cells of a table to numbers, dates or durations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from unjitter.adapters import time_cells
-from unjitter.adapters.columns import LARGE, Column, as_column
-from unjitter.adapters.table import Spelling, refuse_cell
-from unjitter.core.errors import InputError
-
-_MISSING = r"(?i)^(|na|#?n/a|<na>|nan|nat|null|none|-|\.)$"
-_INFINITE = r"(?i)^[+-]?inf(inity)?$"
-_GROUPED = r"^[+-]?(\d*|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)({1}\d*)?([eE][+-]?\d+)?$"
-# What a number looks like, for each decimal mark.
-_NUMBER = {".": _GROUPED.format(",", r"\."), ",": _GROUPED.format(".", ",")}
-_THOUSANDS_OR_DECIMALS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+from unjitter.adapters import clock_cells, time_cells
+from unjitter.adapters.amounts import needs_unit, read_amounts
+from unjitter.adapters.columns import Column, as_column
+from unjitter.adapters.date_formats import in_standard_form
+from unjitter.adapters.number_cells import INFINITE, bare_numbers, marked_numbers, tidy, without
+from unjitter.adapters.table import Cells, Spelling
+from unjitter.adapters.times import finest_unit, in_unit
+from unjitter.core.errors import InputError, refuse_rows
 
 
-def parse_columns(
-    columns: Sequence[pl.Series], spelling: Spelling, decimal: str | None = None, date_format: str | None = None
-) -> tuple[list[Column], Spelling]:
+class Hints(NamedTuple):
+    """What the user said of the text. `durations` is whether `5 ms` is one, or a number with a unit; None is unsaid."""
+
+    decimal: str | None = None
+    date_format: str | None = None
+    durations: bool | None = None
+
+
+class Parsed(NamedTuple):
+    """The `currency` and `unit` are those that the numbers were written with."""
+
+    columns: list[Column]
+    spelling: Spelling
+    currency: str = ""
+    unit: str = ""
+
+
+def parse_columns(columns: Sequence[Cells], spelling: Spelling, hints: Hints) -> Parsed:
     """Columns that hold the same kind of value, read together, so that each can settle how the others are written."""
-    texts = [i for i, column in enumerate(columns) if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    parsed, zone, rows = list(columns), None, len(columns[0])
-    if date_format is not None and not texts:
-        raise InputError("--date-format is for dates that are written as text")
-    if texts:
-        try:
-            joined = pl.concat([columns[i].cast(pl.String).alias("") for i in texts])
-            values, spelling = _parse_text(joined, spelling, decimal, date_format)
-        except InputError as error:
-            if error.row is None:
-                raise
-            name = columns[texts[error.row // rows]].name
-            raise InputError(f"in the column {name!r}, {error.cause}", error.row % rows) from None
-        for part, i in enumerate(texts):
-            parsed[i] = values.slice(part * rows, rows).alias(columns[i].name)
-        zone = time_cells.zone_of(spelling)
-    found = [_as_column(series) for series in parsed]
-    return [replace(column, zone=zone) if zone and column.zone else column for column in found], spelling
-
-
-def _as_column(series: pl.Series) -> Column:
-    name = f"the column {series.name!r}"
-    if series.dtype.is_float() or series.dtype.is_decimal() or series.dtype == pl.Null:
-        numbers = series if series.dtype == pl.Float32 else series.cast(pl.Float64)
-        return as_column(numbers.to_numpy(writable=True), name, copy=False)
-    return as_column(series, name)
-
-
-def _parse_text(
-    text: pl.Series, spelling: Spelling, decimal: str | None, date_format: str | None
-) -> tuple[pl.Series, Spelling]:
-    if date_format is None and decimal != ",":
-        numbers = text.cast(pl.Float64, strict=False)
-        unread = text.filter(numbers.is_null() & text.is_not_null())
-        if _tidy(unread.head(1)).is_null().all() and _tidy(unread).is_null().all():
-            if decimal is None and spelling.separator == ";":
-                _refuse_dotted_thousands(text, numbers)
-            return _exact(text, numbers), spelling
-    text = _tidy(text)
-    finite = _without(text, _INFINITE)
-    first = next(iter(finite.drop_nulls().head(1)), "")
-    if date_format is not None or time_cells.looks_like_date(first):
-        return time_cells.parse_times(finite, spelling, date_format)
-    if time_cells.looks_like_duration(first):
-        return time_cells.parse_durations(finite, spelling, decimal)
-    mark = decimal or _decimal_mark(finite, spelling)
-    if not (fits := finite.str.contains(_NUMBER[mark])).all():
-        refuse_cell(text, ~fits, "is not a number" + (f" with the decimal mark {mark!r}" if decimal else ""))
-    plain = text.str.replace_all("[, ']" if mark == "." else "[. ']", "").str.replace(",", ".", literal=True)
-    numbers = plain.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        refuse_cell(text, numbers.is_null() & text.is_not_null(), "is not a number")
-    return _exact(plain, numbers), replace(spelling, decimal_comma=spelling.decimal_comma or mark == ",")
-
-
-def _tidy(text: pl.Series) -> pl.Series:
-    if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFKC").str.replace_many(["\N{MINUS SIGN}", "\N{INFINITY}"], ["-", "inf"])
-    text = text.str.strip_chars()
-    return _without(text, _MISSING)
-
-
-def _without(text: pl.Series, pattern: str) -> pl.Series:
-    found = text.str.contains(pattern)
-    return text.set(found.fill_null(False), None) if found.any() else text
-
-
-def _decimal_mark(text: pl.Series, spelling: Spelling) -> str:
-    has_comma = text.str.contains(",", literal=True)
-    if not has_comma.any():
-        return "."
-    fits = {mark: text.str.contains(pattern).sum() for mark, pattern in _NUMBER.items()}
-    if fits["."] == fits[","] == text.count() and spelling.separator != ";":
-        refuse_cell(text, has_comma, "may have a decimal comma or a thousands comma: say which with --decimal , or .")
-    return "." if fits["."] > fits[","] else ","
-
-
-def _refuse_dotted_thousands(text: pl.Series, numbers: pl.Series) -> None:
-    """Where semicolons separate, 987 beside 1.234 is as likely to be 1234."""
-    dotted = text.str.contains(".", literal=True)
-    hundreds = (numbers.filter(~dotted).abs() >= 100).any()
-    if hundreds and dotted.any() and text.filter(dotted).str.contains(_THOUSANDS_OR_DECIMALS).all():
-        refuse_cell(text, dotted, "may have a decimal point or a thousands point: say which with --decimal . or ,")
-
-
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Integers, where they are too large for doubles."""
-    finite = numbers.is_finite()
-    if (finite & (numbers.abs() >= LARGE)).any():
-        integers = text.cast(pl.Int64, strict=False)
-        if integers.count() == finite.sum():
-            return integers
-    return numbers
+    written, rows = [cells for cells in columns if cells.text is not None], columns[0].rows
+    if not written:
+        if hints.date_format is not None:
+            raise InputError("--date-format is for dates that are written as text")
+        return Parsed([cells.typed for cells in columns if cells.typed], spelling)
+    with naming([cells.name for cells in written], rows):
+        parsed = _parse_text(pl.concat([cells.text.alias("") for cells in written]), spelling, hints)  # type: ignore[union-attr]
+    parts = (
+        parsed.columns[0].take(np.arange(rows) + i * rows) if len(written) > 1 else parsed.columns[0]
+        for i in range(len(written))
+    )
+    found = []
+    for cells in columns:
+        with naming([cells.name], rows):
+            refuse_bare(cells.typed, parsed.unit)
+            found.append(_merged(next(parts) if cells.text is not None else None, cells.typed))
+    return parsed._replace(columns=found)
 
 
 def parse_value(text: str, name: str) -> Column:
@@ -123,9 +62,83 @@ def parse_value(text: str, name: str) -> Column:
     if re.fullmatch(r"[+-]?\d+,\d+", text):
         raise InputError(f"{name}: write {text!r} with a decimal point")
     try:
-        [column], _ = parse_columns([pl.Series([text])], Spelling())
+        parsed = _parse_text(pl.Series([text]), Spelling(), Hints(durations=True))
     except InputError:
-        raise InputError(
-            f"{name}: {text!r} is not a number, a date such as 2024-01-31 or a duration such as 7d"
-        ) from None
-    return replace(column, shape=())
+        parsed = None
+    if parsed is None or parsed.currency or parsed.unit:
+        raise InputError(f"{name}: {text!r} is not a number, a date such as 2024-01-31 or a duration such as 7d")
+    return replace(parsed.columns[0], shape=())
+
+
+@contextmanager
+def naming(names: Sequence[str], rows: int) -> Iterator[None]:
+    """Errors then name the column, of several that were read end to end."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise InputError(f"in {names[error.row // rows]}, {error.cause}", error.row % rows) from None
+
+
+def refuse_bare(typed: Column | None, unit: str) -> None:
+    """A spreadsheet's 12% is the number 0.12."""
+    if unit and typed is not None and typed.kind == "f":
+        refuse_rows(
+            needs_unit(typed.values), lambda i: f"{typed.values[i]} has no unit, where other rows are in {unit!r}"
+        )
+
+
+def _parse_text(text: pl.Series, spelling: Spelling, hints: Hints) -> Parsed:
+    """The result has one column."""
+    if hints.date_format is None and (numbers := bare_numbers(text, spelling, hints.decimal)) is not None:
+        return Parsed([_as_column(numbers, text)], spelling)
+    text = tidy(text)
+    finite, form, of_day = without(text, INFINITE), None, None
+    if hints.date_format is not None:
+        finite, form, of_day = in_standard_form(finite, hints.date_format)
+    first = next(iter(finite.drop_nulls().head(1)), "")
+    if form is not None or time_cells.looks_like_date(first):
+        times, spelling = time_cells.parse_times(finite, spelling, form)
+        column = _as_column(times, text)
+        return Parsed([replace(column, zone=column.zone and time_cells.zone_of(spelling))], spelling)
+    if clock_cells.looks_like_clock(first) or clock_cells.looks_like_duration(first, hints.durations):
+        lengths, spelling, on_clock = clock_cells.parse_durations(finite, spelling, hints.decimal)
+        return Parsed([replace(_as_column(lengths, text), of_day=bool(of_day or on_clock))], spelling)
+    if finite.str.contains(r"[^-+\d.,' eE]").any():
+        ends, currency, unit, mark = read_amounts(text, spelling.separator, hints.decimal, windows=False)
+        return Parsed([Column(ends.low, ends.low.shape)], spelling.with_mark(mark), currency, unit)
+    numbers, mark = marked_numbers(text, spelling, hints.decimal)
+    return Parsed([_as_column(numbers, text)], spelling.with_mark(mark))
+
+
+def _as_column(values: pl.Series, text: pl.Series) -> Column:
+    """With the infinities of the text, which only doubles have kept."""
+    if values.dtype.is_float():
+        return as_column(values.to_numpy(writable=True), "the values", copy=False)
+    column = as_column(values, "the values")
+    if not (values.has_nulls() and (infinite := text.str.contains(INFINITE).fill_null(False)).any()):
+        return column
+    signs = np.where(text.str.starts_with("-").fill_null(False), -np.inf, np.inf)
+    return replace(column, infinities=np.where(infinite, signs, 0))
+
+
+def _merged(written: Column | None, typed: Column | None) -> Column:
+    """One column from a spreadsheet's two kinds of cell."""
+    if written is None or typed is None:
+        return written or typed  # type: ignore[return-value]
+    if written.kind == typed.kind == "f":
+        return replace(written, values=np.where(typed.missing, written.values, typed.values))
+    if written.kind == "f" and not np.isfinite(written.values).any():
+        return replace(typed, infinities=np.nan_to_num(written.values, posinf=np.inf, neginf=-np.inf))
+    if {written.kind, typed.kind} <= {"f", "i"}:
+        parts = [np.ma.array(part.values, mask=part.missing).tolist() for part in (written, typed)]
+        return as_column(
+            [second if first is None else first for first, second in zip(*parts, strict=True)], "the values"
+        )
+    if written.kind != typed.kind or written.zone:
+        cause = "text and other cells hold values of different kinds (numbers, dates, durations, times with a zone)"
+        raise InputError(cause, int(min(written, typed, key=lambda part: np.sum(~part.missing)).missing.argmin()))
+    unit = finest_unit(written.values, typed.values)
+    values = np.fmax(in_unit(written.values, unit), in_unit(typed.values, unit))
+    return replace(written, values=values, of_day=written.of_day or typed.of_day)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjitter.adapters import limits
-from unjitter.adapters.columns import as_series
+from unjitter.adapters.columns import as_array, as_series, is_missing
 from unjitter.core.arrays import Ints
 from unjitter.core.errors import InputError
 
@@ -36,7 +36,7 @@ def _flat(labels: Any, shape: tuple[int, ...]) -> Any:
     elif isinstance(labels, np.ma.MaskedArray):
         labels = np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
     else:
-        labels = np.asarray(labels)
+        labels = as_array(labels, "the labels in by")
     if labels.shape != shape:
         raise InputError(f"by needs one label for each row: the lengths differ, {labels.shape} against {shape}")
     return labels if series is not None else labels.ravel()
@@ -44,7 +44,7 @@ def _flat(labels: Any, shape: tuple[int, ...]) -> Any:
 
 def _codes(labels: Any) -> Ints:
     if not isinstance(labels, np.ndarray):
-        if labels.implementation.is_polars() and not labels.dtype.is_numeric():
+        if labels.implementation.is_polars() and not labels.dtype.is_float():
             ranks: NDArray[Any] = labels.to_native().to_physical().rank("dense").fill_null(0).to_numpy()
             return ranks.astype(np.intp)
         labels = labels.to_numpy() if not labels.null_count() else np.fromiter(labels.to_list(), object)
@@ -61,6 +61,6 @@ def _codes(labels: Any) -> Ints:
 
 
 def _label(item: Any) -> Any:
-    if type(item).__name__ == "NAType" or item != item:
+    if is_missing(item):
         return None
     return item.item() if isinstance(item, np.generic) else item

@@ -8,8 +8,13 @@ from unjitter.core.windows import Windows
 ROWS = 100_000_000
 GROUPS = 100_000
 FILE_BYTES = 4 << 30
+HEADER_BYTES = 1 << 20
 SHEET_ROWS = 1_048_575
 SHEET_COLUMNS = 16_384
+# A workbook of a few kilobytes can span billions of cells.
+SHEET_CELLS = 200_000_000
+# A spreadsheet keeps 15 digits.
+SHEET_INTEGER = 10**15
 CELL_CHARACTERS = 32_767
 
 

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.adapters.columns import NAT, Column, as_column
+from unjitter.adapters.columns import LARGE, Column, as_column
+from unjitter.adapters.marks import Marks, Ticks, difference
 from unjitter.adapters.scales import Scale, TickScale, choose_scale
+from unjitter.adapters.times import MOST_TICKS, NAT
 from unjitter.core.arrays import Floats, Ints
 from unjitter.core.errors import InputError
 from unjitter.core.rows import UNBOUNDED, Bounds, Noise, Rows, from_intervals, from_readings
@@ -15,6 +17,8 @@ from unjitter.core.tilt import Shape, TruncatedExponential, bind_tilt, parse_til
 from unjitter.core.windows import Closed
 
 Pair = tuple[Column, Column]
+# A window of so many doubles survives the rounding of its ends.
+_ROUNDED_ULPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,17 @@ class Sample:
             left = windows.closed == "left"
             core = np.minimum(core, windows.high - inward) if left else np.maximum(core, windows.low + inward)
         values = self.scale.decode(self.rows.spread(core))
-        return values if self.ends is None else np.clip(values, *self.ends)
+        if self.ends is None:
+            return values
+        return np.where(Column(values, ()).missing, values, np.clip(values, *self.ends))
+
+    def stretches(self) -> Floats | float:
+        """How many times wider each window is in the core than it really is."""
+        if not isinstance(self.scale, TickScale) or (marks := self.scale.marks) is None:
+            return 1.0
+        low, high = (np.nan_to_num(end, posinf=0, neginf=0) for end in (self.rows.windows.low, self.rows.windows.high))
+        widths = difference(marks.decode(high), marks.decode(low))
+        return np.divide(high - low, widths, out=np.ones(len(low)), where=widths > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +75,36 @@ class Setting:
         rows = from_readings(values, ends, weights=weights, tilt=tilt, **self._shared(scale, whole))
         if not isinstance(scale, TickScale):
             return Sample(rows, scale, readings.shape, self.step and (_own(readings) - most, _own(readings) - least))  # type: ignore[arg-type]
-        if self.step is None and whole and np.nanmax(np.abs(values), initial=0) + np.nanmax(np.abs(ends[1])) >= 2**52:
-            ticks = scale.ticks(readings, "the readings")[0]
-            low, high = (np.where(ticks == NAT, NAT, ticks - np.nan_to_num(end).astype(int)) for end in (most, least))
-            marked, narrowest = scale.through([low, high]), np.nanmin(most - least)
-            if 100 * marked.stretch() > narrowest > 8 * np.spacing(np.nanmax(np.abs(values))):
-                # Keeping every end apart would distort the windows more than rounding them does.
-                own = scale.from_ticks(np.where(low == NAT, NAT, low + 1)), scale.from_ticks(high)
-                return Sample(rows, scale, readings.shape, own)
-            scale = marked
+        scale.refuse_out_of_range(values - most, values - least)
+        farthest = np.nanmax(np.abs(values), initial=0)
+        if self.step is not None or not whole or farthest + np.nanmax(np.abs(most)) < LARGE:
+            return Sample(rows, scale, readings.shape)
+        ticks = scale.ticks(readings, "the readings")[0]
+        low, high = (np.where(ticks == NAT, NAT, ticks - np.nan_to_num(end).astype(int)) for end in (most, least))
+        marks, narrowest = Marks.through(low, high, int(scale.origin)), np.nanmin(most - least)
+        # Keeping every end apart can distort the windows more than rounding them does.
+        if marks is None or not (marks.distorts(narrowest) and narrowest > _ROUNDED_ULPS * np.spacing(farthest)):
+            scale = replace(scale, marks=scale.marks or marks)
             exact = from_intervals(*map(scale.encode_ticks, (low, high)), weights=weights, **self._shared(scale, True))
             rows = replace(rows, windows=exact.windows)
-        return Sample(rows, scale, readings.shape)
+        return Sample(rows, scale, readings.shape, _own_ticks(scale, low, high, "right"))
 
     def intervals(self, low: Column, high: Column, weights: Floats | None = None) -> Sample:
-        scale = self.scale
+        scale, closed, own = self.scale, self.closed or "right", None
         _check_shape(high, low.shape, "the high ends", single=False)
         if isinstance(scale, TickScale) and self.step is None:
-            scale = scale.through([scale.ticks(end, "the ends")[0] for end in (low, high)])
+            ticks = scale.ticks(low, "the low ends")[0], scale.ticks(high, "the high ends")[0]
+            scale = replace(scale, marks=scale.marks or Marks.through(*ticks, int(scale.origin)))
+            own = scale.marks and _own_ticks(scale, *ticks, closed)
+        elif self.step is not None and not isinstance(scale, TickScale):
+            own = _own(low), _own(high)
         start, end = scale.encode(low, "the low ends"), scale.encode(high, "the high ends")
         if isinstance(scale, TickScale):  # times have no infinity, so one missing end is an open one
             lone = np.isnan(start) != np.isnan(end)
             start, end = np.where(lone & np.isnan(start), -np.inf, start), np.where(lone & np.isnan(end), np.inf, end)
         whole = isinstance(scale, TickScale) or (low.whole and high.whole)
-        rows = from_intervals(start, end, weights=weights, closed=self.closed or "right", **self._shared(scale, whole))
-        stepped = self.step is not None and not isinstance(scale, TickScale)
-        return Sample(rows, scale, low.shape, (_own(low), _own(high)) if stepped else None)
+        rows = from_intervals(start, end, weights=weights, closed=closed, **self._shared(scale, whole))
+        return Sample(rows, scale, low.shape, own)
 
     def of(self, sample: Sample) -> Self:
         """With what only the rows could tell: whether they have one noise, and the marks of their scale."""
@@ -159,18 +177,20 @@ class Measurements:
 
     def prepare(self) -> tuple[Setting, Sample]:
         scale = self.scale.centred(self.values, self.step)
-        lowest, highest = (self._bound(bound, scale, end) for bound, end in zip(self.bounds, UNBOUNDED, strict=True))
+        if isinstance(scale, TickScale) and self.noise is None and self.step is None:
+            low, high = (scale.ticks(end, "the ends")[0] for end in self.values)
+            marks = Marks.through(low, high, int(scale.origin))
+            scale = replace(scale, marks=marks and marks.evened(low, high))
+        lowest, highest = (
+            open_end if bound is None else float(scale.encode(bound, "the bounds")[0])
+            for bound, open_end in zip(self.bounds, UNBOUNDED, strict=True)
+        )
         setting = Setting(scale, None, self.closed, (lowest, highest), self.step, self._tilt(scale))
         if self.noise is None:
             sample = setting.intervals(self.values[0], self.values[1], self.weights)
         else:
             sample = setting.readings(self.values[0], self.noise, self.weights)
         return setting.of(sample), sample
-
-    def _bound(self, bound: Column | None, scale: Scale, open_end: float) -> float:
-        if bound is not None and bound.kind == "M" and (bound.zone is None) != (scale.zone is None):
-            raise InputError("the bounds must have a time zone just where the values have one")
-        return open_end if bound is None else float(scale.encode(bound, "the bounds")[0])
 
     def _tilt(self, scale: Scale) -> Shape | None:
         tilt = parse_tilt(self.tilt) if isinstance(self.tilt, str) else self.tilt
@@ -233,3 +253,11 @@ def _by_row(values: Floats, column: Column, shape: tuple[int, ...], name: str) -
 
 def _own(column: Column) -> Floats:
     return column.numbers("the values")
+
+
+def _own_ticks(scale: TickScale, low: Ticks, high: Ticks, closed: Closed) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first and last value in each window."""
+    wide = low != high
+    first = np.where(low == NAT, -MOST_TICKS, low + (wide & (closed == "right")))
+    last = np.where(high == NAT, MOST_TICKS, high - (wide & (closed == "left")))
+    return scale.from_ticks(first), scale.from_ticks(last)

@@ -5,16 +5,16 @@ import io
 import sys
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
 from unjitter.adapters import limits
-from unjitter.adapters.cells import parse_columns
+from unjitter.adapters.cells import Hints, parse_columns
 from unjitter.adapters.delimited import read_delimited
 from unjitter.adapters.output import STANDARD, Place
-from unjitter.adapters.sheets import read_sheet
 from unjitter.adapters.table import Table
 from unjitter.core.arrays import Floats
 from unjitter.core.errors import InputError
@@ -22,8 +22,8 @@ from unjitter.core.errors import InputError
 _DAMAGE = (EOFError, KeyError, SyntaxError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError)
 
 
-def read_table(path: Place, wanted: str, sheet: str | None = None) -> Table:
-    """The table whose header holds the `wanted` column."""
+def read_table(path: Place, wanted: Sequence[str], sheet: str | None = None) -> Table:
+    """The table whose header holds the `wanted` columns."""
     try:
         table = _parse(_read_bytes(path), wanted, sheet)
     except _DAMAGE as error:
@@ -38,8 +38,8 @@ def read_table(path: Place, wanted: str, sheet: str | None = None) -> Table:
 
 def read_numbers(path: Place, name: str) -> Floats:
     """One column, with NaN for its empty cells."""
-    table = read_table(path, name)
-    [column], _ = parse_columns([table.column(name)], table.spelling)
+    table = read_table(path, [name])
+    [column] = parse_columns([table.cells(name)], table.spelling, Hints(durations=False)).columns
     return column.numbers(f"the column {name!r}")
 
 
@@ -61,8 +61,10 @@ def _read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
     return data.getvalue()
 
 
-def _parse(data: bytes, wanted: str, sheet: str | None) -> Table:
+def _parse(data: bytes, wanted: Sequence[str], sheet: str | None) -> Table:
     if data.startswith(b"PK\x03\x04"):
+        from unjitter.adapters.sheet_reading import read_sheet
+
         size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         limits.refuse_past(limits.FILE_BYTES, size, "bytes in the unpacked workbook")
         return read_sheet(data, wanted, sheet)
@@ -71,14 +73,15 @@ def _parse(data: bytes, wanted: str, sheet: str | None) -> Table:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("the file is an old (.xls) or encrypted workbook: save it as plain xlsx or CSV")
     if data.startswith(b"PAR1\x15"):
-        limits.refuse_past(limits.ROWS, pl.scan_parquet(data).select(pl.len()).collect().item(), "rows")
-        return Table.of(pl.read_parquet(data))
+        from unjitter.adapters.parquet import read_parquet
+
+        return read_parquet(data)
     return read_delimited(data, wanted)
 
 
 def _refuse_totals(table: Table) -> None:
     """A sum below the data would pass for one more reading."""
-    for column in table.frame.iter_columns():
+    for column in table.frame.select(pl.col(pl.String, pl.Categorical, pl.Enum)).iter_columns():
         cell = column[-1]
         is_total = isinstance(cell, str) and cell.strip(" :").lower() in ("total", "totals", "grand total")
         if is_total and (column == cell).sum() == 1:

@@ -3,11 +3,9 @@
 import json
 import zlib
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime, tzinfo
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from unjitter.adapters import limits
 from unjitter.adapters.measurements import Setting
 from unjitter.adapters.output import Place
 from unjitter.adapters.scales import Scale, TickScale
+from unjitter.adapters.times import zone_name, zone_named
 from unjitter.core.distribution import Distribution
 from unjitter.core.errors import InputError
 from unjitter.core.tilt import TruncatedExponential, parse_tilt
@@ -114,7 +113,7 @@ def _write_setting(setting: Setting) -> dict[str, Any]:
     scale = setting.scale
     units = {"unit": scale.unit, "result_unit": scale.result_unit} if isinstance(scale, TickScale) else {}
     return {
-        "scale": {"kind": scale.kind, "origin": scale.origin, "zone": scale.zone and _zone_name(scale.zone)} | units,
+        "scale": {"kind": scale.kind, "origin": scale.origin, "zone": scale.zone and zone_name(scale.zone)} | units,
         "noise": setting.noise,
         "closed": setting.closed,
         "bounds": _listed(setting.bounds),
@@ -126,19 +125,12 @@ def _write_setting(setting: Setting) -> dict[str, Any]:
 def _read_setting(saved: dict[str, Any]) -> Setting:
     scale, (lowest, highest) = saved["scale"], _ends(saved["bounds"], [-np.inf, np.inf]).tolist()
     return Setting(
-        (Scale if scale["kind"] == "number" else TickScale)(**scale | {"zone": scale["zone"] and _zone(scale["zone"])}),
+        (Scale if scale["kind"] == "number" else TickScale)(
+            **scale | {"zone": scale["zone"] and zone_named(scale["zone"])}
+        ),
         saved["noise"] and tuple(saved["noise"]),
         saved["closed"],
         (lowest, highest),
         saved["step"],
         saved["tilt"] and parse_tilt(saved["tilt"]),
     )
-
-
-def _zone_name(zone: tzinfo) -> str:
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # of zoneinfo, or of pytz
-    return str(name or datetime(2000, 1, 1, tzinfo=zone).strftime("%z"))
-
-
-def _zone(name: str) -> tzinfo:
-    return (datetime.strptime(name, "%z").tzinfo or UTC) if name[0] in "+-" else ZoneInfo(name)

@@ -8,14 +8,16 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.adapters.columns import NAT, Column, in_zone, shaped
+from unjitter.adapters.columns import Column
+from unjitter.adapters.containers import shaped
 from unjitter.adapters.durations import SECOND, TICKS, show_duration
+from unjitter.adapters.marks import EXACT, Marks, Ticks, difference, moved
+from unjitter.adapters.times import MOST_TICKS, NAT, finest_unit, in_unit, in_zone, on_the_clock, out_of_range, unit_of
 from unjitter.core.arrays import Floats
 from unjitter.core.errors import InputError, refuse_rows
 from unjitter.core.rows import show
 
 Kind = Literal["number", "integer", "date", "timestamp", "duration"]
-_EXACT = 2.0**53
 # Results are given in a unit of which the narrowest window holds at least this many.
 _TICKS_PER_WINDOW = 100
 
@@ -77,38 +79,23 @@ class TickScale(Scale):
     """Times and large integers, counted in whole ticks of `unit` from the origin. Integers pass as nanoseconds.
 
     Past 2**53 ticks from the origin, several ticks share a double. `marks` then pins each end of a window to a double
-    of its own, in order, and other values are measured from the mark below them.
+    of its own, in order. With `of_day`, durations are shown as times of day.
     """
 
     unit: str = "ns"
     result_unit: str = "ns"
-    marks: tuple[NDArray[np.int64], Floats] | None = None
+    marks: Marks | None = None
+    of_day: bool = False
 
     def centred(self, values: Sequence[Column], step: float | None) -> Self:
         ticks = np.concatenate([self.ticks(column, "the values")[0] for column in values])
         ticks = ticks[ticks != NAT]
         if not len(ticks):
             return self
-        near = int(ticks.max()) - int(ticks.min()) < _EXACT
+        near = int(ticks.max()) - int(ticks.min()) < EXACT
         return replace(self, origin=int(ticks.min() if near else np.partition(ticks, len(ticks) // 2)[len(ticks) // 2]))
 
-    def through(self, ends: Sequence[NDArray[np.int64]]) -> Self:
-        """The same scale, with marks if these ends need them."""
-        ticks = np.concatenate(ends)
-        ticks = ticks[ticks != NAT]
-        if not len(ticks) or max(int(ticks.max()) - self.origin, self.origin - int(ticks.min())) < _EXACT:
-            return replace(self, marks=None)
-        ticks.sort()
-        ticks = ticks[np.append(True, ticks[1:] != ticks[:-1])]
-        return replace(self, marks=(ticks, _strictly_rising(_difference(ticks, np.int64(self.origin)))))
-
-    def stretch(self) -> float:
-        """How far the marks move any end. Ends that are denser than doubles push each other along."""
-        if self.marks is None:
-            return 0.0
-        return float(np.abs(self.marks[1] - _difference(self.marks[0], np.int64(self.origin))).max())
-
-    def ticks(self, column: Column, name: str) -> tuple[NDArray[np.int64], Floats | float]:
+    def ticks(self, column: Column, name: str) -> tuple[Ticks, Floats | float]:
         """Whole ticks since 1970 (or 0), and what is left of a tick."""
         values = column.values
         if column.missing.all() or (column.kind == "f" and not np.isfinite(values).any()):
@@ -124,24 +111,28 @@ class TickScale(Scale):
             return np.zeros(len(values), np.int64), 0.0
         if column.kind != {"integer": "i", "duration": "m"}.get(self.kind, "M"):
             raise InputError(f"{name} must be {self.kind}s, like the other values")
+        if column.kind == "M" and (column.zone is None) != (self.zone is None):
+            raise InputError(f"{name} must have {'a' if self.zone else 'no'} time zone, like the other values")
         return _in_ticks(values, self.unit)
 
     def encode(self, column: Column, name: str) -> Floats:
         ticks, part = self.ticks(column, name)
-        core = self.encode_ticks(ticks) + part
-        return np.where(np.isinf(column.values), column.values, core) if column.kind == "f" else core
+        return column.with_infinities(self.encode_ticks(ticks) + part)
 
-    def encode_ticks(self, ticks: NDArray[np.int64]) -> Floats:
-        if self.marks is None:
-            core = _difference(ticks, np.int64(self.origin))
-        else:
-            marks, doubles = self.marks
-            below = np.maximum(np.searchsorted(marks, ticks, "right") - 1, 0)
-            core = doubles[below] + _difference(ticks, marks[below])
-            core = np.minimum(core, np.nextafter(np.append(doubles[1:], np.inf)[below], -np.inf))
-            core = np.where(ticks < marks[0], np.minimum(core, np.nextafter(doubles[0], -np.inf)), core)
+    def encode_ticks(self, ticks: Ticks) -> Floats:
+        core = difference(ticks, np.int64(self.origin)) if self.marks is None else self.marks.encode(ticks)
         core[ticks == NAT] = np.nan
         return core
+
+    def refuse_out_of_range(self, low: Floats, high: Floats) -> None:
+        """Noise can take a window past the last value that its type holds."""
+        beyond = np.fmax(high + self.origin, -(low + self.origin)) > self._most_ticks
+        kinds = "64-bit integers" if self.kind == "integer" else f"times counted in {self.result_unit}"
+        refuse_rows(beyond, lambda i: f"the true value may be out of range for {kinds}")
+
+    @property
+    def _most_ticks(self) -> int:
+        return MOST_TICKS // (TICKS[self.unit] // TICKS[self.result_unit])
 
     def encode_width(self, column: Column, name: str) -> Floats:
         if self.kind == "integer":
@@ -159,16 +150,12 @@ class TickScale(Scale):
     def decode(self, core: Floats) -> NDArray[Any]:
         known = np.isfinite(core)
         core = np.where(known, core, 0)
-        if self.marks is None:
-            ticks = _moved(np.int64(self.origin), core)
-        else:
-            marks, doubles = self.marks
-            below = np.maximum(np.searchsorted(doubles, core, "right") - 1, 0)
-            ticks = np.minimum(_moved(marks[below], core - doubles[below]), np.append(marks[1:], ~NAT)[below])
+        ticks = moved(np.int64(self.origin), core) if self.marks is None else self.marks.decode(core)
+        ticks.clip(-self._most_ticks, self._most_ticks, out=ticks)  # the margin of a plot can reach that far
         ticks[~known] = NAT
         return self.from_ticks(ticks)
 
-    def from_ticks(self, ticks: NDArray[np.int64]) -> NDArray[Any]:
+    def from_ticks(self, ticks: Ticks) -> NDArray[Any]:
         if self.kind == "integer":
             return ticks
         letter = "m" if self.kind == "duration" else "M"
@@ -184,7 +171,7 @@ class TickScale(Scale):
         if not np.isfinite(core):
             return str(core)
         value = self.decode(np.array([core], float))[0]
-        if self.kind == "duration":
+        if self.kind == "duration" and not self.of_day:
             ticks = int(value.astype(int))
             digits = 2 + int(np.log10(max(abs(ticks) / resolution, 1))) if resolution else 15
             return show_duration(ticks * TICKS[self.unit], digits)
@@ -192,6 +179,8 @@ class TickScale(Scale):
             return str(value)
         coarsest = max(min(resolution * TICKS[self.unit], SECOND), TICKS[self.unit])
         unit: Any = next(name for name, tick in TICKS.items() if tick <= coarsest)
+        if self.of_day:
+            return str(np.datetime_as_string(np.datetime64(0, "D") + on_the_clock(value), unit)).partition("T")[2]
         return str(np.datetime_as_string(value, unit, "UTC" if self.zone else "naive"))
 
     def show_width(self, core: float, digits: int = 12) -> str:
@@ -209,12 +198,15 @@ def choose_scale(values: Sequence[Column], noise: Sequence[Column] = (), step: C
     if any(zones) and not all(zones):
         raise InputError("one end has a time zone and the other has none")
     widths = [column for column in (*noise, step) if column is not None and column.kind == "m"]
-    unit = min((np.datetime_data(column.values.dtype)[0] for column in times), key=TICKS.__getitem__)
+    unit = finest_unit(*(column.values for column in times))
     # pandas has no type for dates, and keeps them as midnights.
     if times[0].kind == "M" and not any(zones) and (unit == "D" or all(map(_whole_days, times + widths))):
-        return TickScale("date", unit="D", result_unit=unit)
+        too_fine = any(out_of_range(column.values, unit).any() for column in times)
+        return TickScale("date", unit="D", result_unit="s" if too_fine else unit)
     unit = _fine_enough(unit, widths, list(noise or values))
-    return TickScale("timestamp" if times[0].kind == "M" else "duration", 0, next(iter(zones), None), unit, unit)
+    if times[0].kind == "m":
+        return TickScale("duration", unit=unit, result_unit=unit, of_day=any(column.of_day for column in times))
+    return TickScale("timestamp", zone=next(iter(zones), None), unit=unit, result_unit=unit)
 
 
 def _whole_days(column: Column) -> bool:
@@ -228,43 +220,17 @@ def _fine_enough(unit: str, widths: list[Column], ends: list[Column]) -> str:
     low, high = (end.values if end.kind in "mM" else np.zeros(1, "m8[s]") for end in ends)
     if low.dtype.kind != high.dtype.kind or (len(low) != len(high) and min(len(low), len(high)) != 1):
         return units[0]  # refused later, by the check that knows what to call them
-    gaps = (high - low) / np.timedelta64(1, "s")
-    narrowest = 1e9 * gaps.min(initial=np.inf, where=gaps > 0)
+    common = finest_unit(low, high)
+    gaps = (in_unit(high, common) - in_unit(low, common)) / np.timedelta64(1, common)  # type: ignore[call-overload]
+    narrowest = TICKS[common] * gaps.min(initial=np.inf, where=gaps > 0)
     return next(name for name in units if name in ("us", "ns") or narrowest >= _TICKS_PER_WINDOW * TICKS[name])
 
 
-def _in_ticks(values: NDArray[Any], unit: str) -> tuple[NDArray[np.int64], Floats | float]:
-    own, ticks = TICKS[np.datetime_data(values.dtype)[0]], values.view(np.int64)
+def _in_ticks(values: NDArray[Any], unit: str) -> tuple[Ticks, Floats | float]:
+    own, ticks = TICKS[unit_of(values)], values.view(np.int64)
     if own == TICKS[unit]:
         return ticks, 0.0
-    known = ticks != NAT
-    if own < TICKS[unit]:
-        whole, part = np.divmod(ticks, TICKS[unit] // own)
-        return np.where(known, whole, NAT), np.where(known, part, 0) / (TICKS[unit] // own)
-    factor = own // TICKS[unit]
-    refuse_rows(np.abs(ticks) > ~NAT // factor, lambda i: f"{values[i]} is out of range for times counted in {unit}")
-    return np.where(known, ticks * factor, NAT), 0.0
-
-
-def _difference(ticks: NDArray[np.int64], origin: Any) -> Floats:
-    rough = ticks - origin.astype(float)
-    return np.where(np.abs(rough) < 2.0**62, ticks - origin, rough)  # type: ignore[no-any-return]
-
-
-def _moved(origin: Any, distance: Floats) -> NDArray[np.int64]:
-    far = np.abs(distance) >= 2.0**62
-    ticks: NDArray[np.int64] = origin + np.rint(np.where(far, 0, distance)).astype(np.int64)
-    if far.any():
-        ticks[far] = np.clip(origin + distance, -9.223372e18, 9.223372e18)[far]
-    return ticks
-
-
-def _strictly_rising(ascending: Floats) -> Floats:
-    """Move doubles outward until a few others fit between each two, which open ends and midpoints need."""
-
-    def parted(sizes: Floats) -> Floats:
-        # Doubles that are not negative are ordered as their bits are.
-        rank = 4 * np.arange(len(sizes))
-        return (np.maximum.accumulate(sizes.view(np.int64) - rank) + rank).view(float)
-
-    return np.concatenate((-parted(-ascending[ascending < 0][::-1])[::-1], parted(ascending[ascending >= 0])))
+    if own > TICKS[unit]:
+        return in_unit(values, unit).view(np.int64), 0.0
+    known, (whole, part) = ticks != NAT, np.divmod(ticks, TICKS[unit] // own)
+    return np.where(known, whole, NAT), np.where(known, part, 0) / (TICKS[unit] // own)

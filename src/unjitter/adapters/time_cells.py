@@ -1,4 +1,4 @@
-"""Dates, times and durations that are written as text."""
+"""Dates and time stamps that are written as text."""
 
 import re
 from dataclasses import replace
@@ -8,8 +8,8 @@ from typing import Literal
 
 import polars as pl
 
-from unjitter.adapters.durations import AMOUNT_AND_UNIT, DAY, NANOSECONDS, SECOND
 from unjitter.adapters.table import Spelling, refuse_cell
+from unjitter.adapters.times import zone_name
 
 Unit = Literal["us", "ns"]
 
@@ -17,74 +17,52 @@ _ORDERS = (("%Y", "%m", "%d"), ("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y")
 _DATES = (*(mark.join(order) for mark, order in product("-/.", _ORDERS)), *_NAMED_MONTHS)
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
-_TIMES = ("", *map("".join, product(("T", " ", ", "), _CLOCKS, ("", "%#z"))))
+_TIMES = ("", *map("".join, product(("T", " ", ", "), _CLOCKS, ("", "%#z", " %#z"))))
 _NANOSECOND_YEAR = r"^[^:]*(167[89]|16[89]\d|1[7-9]\d\d|2[01]\d\d|22[0-5]\d|226[01])"
-_OFFSET = r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d(?::?\d\d)?)$"
-# As pandas and Python write durations: 3 days 04:05:06.7
-_CLOCK_DURATION = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
+_OFFSET = r"\d(?::\d\d|\d{3})(?:\.\d+)?(?: ?[AaPp][Mm])? ?(Z|[+-]\d\d(?::?\d\d)?)$"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+# How times are written out.
+CLOCK = "%H:%M:%S%.f"
+STAMP = f"%Y-%m-%dT{CLOCK}"
 
 
 def looks_like_date(text: str) -> bool:
-    return bool(
-        re.match(r"\d{1,4}([-/.])\d\d?\1\d|\d\d?[- ]?(?!day)[A-Za-z]{3,9}[- ]?\d\d|[A-Za-z]{3,9} \d\d?,? \d\d", text)
-    )
+    return bool(re.match(rf"\d{{1,4}}([-/.])\d\d?\1\d|\d\d?[- ]?{_MONTH}[- ]?\d\d|{_MONTH} \d\d?,? \d\d", text))
 
 
-def looks_like_duration(text: str) -> bool:
-    return bool(re.match(AMOUNT_AND_UNIT, text.replace(",", ".")) or re.match(_CLOCK_DURATION, text))
+def at_offset(times: pl.Expr, offset: timedelta) -> pl.Expr:
+    """Times with a zone, as text at a fixed offset from UTC. Polars has only named zones."""
+    local = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.offset_by(f"{offset.total_seconds():.0f}s")
+    return local.dt.to_string(STAMP + zone_name(timezone(offset)))
 
 
 def zone_of(spelling: Spelling) -> tzinfo | None:
     return None if spelling.utc_offset is None else timezone(spelling.utc_offset)
 
 
-def parse_times(text: pl.Series, spelling: Spelling, date_format: str | None) -> tuple[pl.Series, Spelling]:
-    """Dates or time stamps, in the one format of date that fits every cell. The time of day may vary in form."""
+def parse_times(text: pl.Series, spelling: Spelling, known_form: str | None) -> tuple[pl.Series, Spelling]:
+    """In the one form of date that fits every cell. The time of day may vary in form."""
     text = text.str.replace(r" ?(UTC|GMT)$", "Z")
     unit: Unit = "ns" if text.str.contains(r"\.\d{7}").any() else "us"
     # Polars would wrap such a year round, and say nothing.
-    if unit == "ns" and "%Y" in (date_format or "%Y") and (far := ~text.str.contains(_NANOSECOND_YEAR)).any():
+    if unit == "ns" and (far := ~text.str.contains(_NANOSECOND_YEAR)).any():
         refuse_cell(text, far, "is out of range for times with nanoseconds, whose years run from 1678 to 2261")
-    readings = [_read(text, form, unit) for form in ([date_format] if date_format else _likely_formats(text))]
+    readings = [_read(text, form, unit) for form in ([known_form] if known_form else _likely_formats(text))]
     best, forms = min(readings, key=lambda reading: reading[0].null_count())
     if best.null_count() > text.null_count():
-        hint = f"of the form {date_format}" if date_format else "in a form that fits the column (see --date-format)"
-        refuse_cell(text, best.is_null() & text.is_not_null(), f"is not a date {hint}")
+        cause = "is not a date in a form that fits the column (see --date-format)"
+        refuse_cell(text, best.is_null() & text.is_not_null(), cause)
     for other, _ in readings:
         if other.null_count() == best.null_count() and (differs := other != best).any():
             fix = f"say which with --date-format, such as {forms[0].split()[0].partition('T')[0]}"
             refuse_cell(text, differs, f"may have the day or the month first, and no other row settles it: {fix}")
     if (early := best.dt.year() < 100).any():
         refuse_cell(text, early, "has no century: say how to read it with --date-format, such as %d/%m/%y")
-    if not any(re.search("%[HITRs]", form) for form in forms):
+    if not any(re.search("%[HI]", form) for form in forms):
         return best.dt.date(), spelling
     if not any(form.endswith("z") for form in forms):
         return best, spelling
     return best.dt.replace_time_zone("UTC"), replace(spelling, utc_offset=_common_offset(text))
-
-
-def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) -> tuple[pl.Series, Spelling]:
-    if decimal == "," or spelling.separator == ";":
-        text = text.str.replace(r"(\d),(\d)", "$1.$2")
-    amount, unit = text.str.extract_groups(AMOUNT_AND_UNIT).struct.unnest()
-    lengths = _nanoseconds(amount, unit.replace_strict(NANOSECONDS, default=None, return_dtype=pl.Int128))
-    if lengths.null_count() > text.null_count():
-        days, minus, hours, minutes, seconds = text.str.extract_groups(_CLOCK_DURATION).struct.unnest()
-        clock = _nanoseconds(hours, 3600 * SECOND) + _nanoseconds(minutes, 60 * SECOND) + _nanoseconds(seconds, SECOND)
-        sign = 1 - 2 * minus.is_not_null().cast(pl.Int8)
-        lengths = lengths.fill_null(_nanoseconds(days, DAY).fill_null(0) + sign * clock)
-    lengths = lengths.cast(pl.Int64, strict=False)
-    if lengths.null_count() > text.null_count():
-        refuse_cell(
-            text, lengths.is_null() & text.is_not_null(), "is not a duration (of under 292 years) like the rest"
-        )
-    written = next(iter(unit.drop_nulls().head(1)), None)
-    return lengths.cast(pl.Duration("ns")), replace(spelling, duration_unit=spelling.duration_unit or written)
-
-
-def _nanoseconds(amount: pl.Series, length: pl.Series | int) -> pl.Series:
-    billionths = (amount.cast(pl.Decimal(38, 9), strict=False)).to_physical()
-    return pl.select(pl.lit(billionths) * length // SECOND).to_series()
 
 
 def _likely_formats(text: pl.Series) -> list[str]:
@@ -94,7 +72,7 @@ def _likely_formats(text: pl.Series) -> list[str]:
 
 
 def _time_form(cell: pl.Series, date_form: str) -> str | None:
-    forms = [date_form] if re.search("%[HITRs]", date_form) else (date_form + time for time in _TIMES)
+    forms = [date_form] if re.search("%[HI]", date_form) else (date_form + time for time in _TIMES)
     return next((form for form in forms if _in_form(cell, form, "us").count()), None)
 
 

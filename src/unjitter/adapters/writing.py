@@ -2,22 +2,21 @@
 
 import codecs
 import gzip
-from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
+from unjitter.adapters import limits
 from unjitter.adapters.durations import NANOSECONDS, SECOND
-from unjitter.adapters.output import STANDARD, Outputs, Place
-from unjitter.adapters.sheets import write_sheet
-from unjitter.adapters.table import Spelling, Table
-from unjitter.adapters.time_cells import zone_of
+from unjitter.adapters.output import Outputs, Place, is_standard_output
+from unjitter.adapters.sheet_writing import write_sheet
+from unjitter.adapters.table import Spelling, Table, is_result
+from unjitter.adapters.time_cells import CLOCK, STAMP, at_offset
 from unjitter.core.errors import InputError
 
 _FORMATS = {".csv": "csv", ".txt": "text", "": "text", ".tsv": "tsv", ".tab": "tsv"}
 _BINARY = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
-_STAMP = "%Y-%m-%dT%H:%M:%S%.f"
 
 
 def table_format(path: Place) -> str:
@@ -28,18 +27,30 @@ def table_format(path: Place) -> str:
     return formats[suffix]
 
 
+def check_fits(table: Table, form: str, more_columns: int = 0) -> None:
+    """Refuse a table that the format cannot hold as it came."""
+    if table.faults and not (form == "parquet" and table.arrow is not None):
+        raise InputError(next(iter(table.faults.values())))
+    if form == "xlsx":
+        limits.refuse_past(limits.SHEET_ROWS, len(table), "rows for an xlsx file")
+        limits.refuse_past(limits.SHEET_COLUMNS, len(table.names) + more_columns, "columns for an xlsx file")
+
+
 def write_table(table: Table, path: Place, outputs: Outputs) -> None:
     form = table_format(path)
+    check_fits(table, form)
     with outputs.open(path) as file:
         if form == "parquet":
-            table.frame.rename(dict(zip(table.frame.columns, _distinct(table.names), strict=True))).write_parquet(file)
+            from unjitter.adapters.parquet import write_parquet
+
+            write_parquet(table, file)
         elif form == "xlsx":
             write_sheet(table, file)
         elif str(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
                 _write_text(table, form, packed, marked=False)
         else:
-            _write_text(table, form, file, marked=table.spelling.byte_order_mark and str(path) != STANDARD)
+            _write_text(table, form, file, marked=table.spelling.byte_order_mark and not is_standard_output(path))
 
 
 def _write_text(table: Table, form: str, file: IO[bytes] | Any, marked: bool) -> None:
@@ -47,8 +58,10 @@ def _write_text(table: Table, form: str, file: IO[bytes] | Any, marked: bool) ->
     separator = "\t" if form == "tsv" else spelling.separator
     if separator is None or (form == "csv" and separator == "\t"):
         separator = ";" if spelling.decimal_comma else ","
-    parts = zip(table.frame.dtypes, table.names, strict=True)
-    columns = [_as_text(pl.nth(i), dtype, name, spelling).alias(str(i)) for i, (dtype, name) in enumerate(parts)]
+    columns = [
+        _as_text(pl.nth(i), column.dtype, spelling, is_result(column)).alias(str(i))
+        for i, column in enumerate(table.frame)
+    ]
     header = pl.DataFrame([[name or None for name in table.names]], orient="row")
     file.write(codecs.BOM_UTF8 * marked + header.write_csv(include_header=False, separator=separator).encode())
     file.flush()
@@ -56,22 +69,16 @@ def _write_text(table: Table, form: str, file: IO[bytes] | Any, marked: bool) ->
     rows.sink_csv(file, include_header=False, separator=separator, decimal_comma=spelling.decimal_comma)
 
 
-def _as_text(column: pl.Expr, dtype: pl.DataType, name: str, spelling: Spelling) -> pl.Expr:
-    if dtype.is_nested() or dtype == pl.Binary:
-        raise InputError(f"the column {name!r} holds {dtype.base_type()} values, which only a .parquet file can keep")
+def _as_text(column: pl.Expr, dtype: pl.DataType, spelling: Spelling, is_result: bool) -> pl.Expr:
     if isinstance(dtype, pl.Duration):
         return _duration_text(column.to_physical().cast(pl.Int128) * NANOSECONDS[dtype.time_unit], spelling)
+    if dtype == pl.Time:
+        return column.dt.to_string(CLOCK)
     if not isinstance(dtype, pl.Datetime):
         return column
-    if dtype.time_zone and spelling.utc_offset is not None:
-        suffix = datetime(2000, 1, 1, tzinfo=zone_of(spelling)).isoformat()[19:]
-        local = (
-            column.dt.convert_time_zone("UTC")
-            .dt.replace_time_zone(None)
-            .dt.offset_by(f"{spelling.utc_offset.total_seconds():.0f}s")
-        )
-        return local.dt.to_string(_STAMP + suffix)
-    return column.dt.to_string(_STAMP + "%:z" * bool(dtype.time_zone))
+    if dtype.time_zone and is_result and spelling.utc_offset is not None:
+        return at_offset(column, spelling.utc_offset)
+    return column.dt.to_string(STAMP + "%:z" * bool(dtype.time_zone))
 
 
 def _duration_text(nanoseconds: pl.Expr, spelling: Spelling) -> pl.Expr:
@@ -82,13 +89,3 @@ def _duration_text(nanoseconds: pl.Expr, spelling: Spelling) -> pl.Expr:
     digits = (size // SECOND).cast(pl.String) + "." + (size % SECOND).cast(pl.String).str.zfill(9)
     amount = digits.str.strip_chars_end("0").str.strip_suffix(".")
     return pl.when(billionths < 0).then("-" + amount).otherwise(amount) + f" {unit}"
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Parquet cannot repeat a name."""
-    taken: dict[str, None] = {}
-    for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from unjitter.adapters.columns import as_column, shaped
+from unjitter.adapters.columns import as_column
+from unjitter.adapters.containers import shaped
 from unjitter.adapters.scales import Scale
 from unjitter.core.arrays import Floats, Interval
 from unjitter.core.distribution import Distribution

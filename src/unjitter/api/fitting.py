@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjitter.adapters import limits
-from unjitter.adapters.columns import NAT
 from unjitter.adapters.groups import Group
 from unjitter.adapters.measurements import Measurements, Sample
 from unjitter.adapters.parallel import in_parallel
+from unjitter.adapters.times import NAT
 from unjitter.api.result import Fit
 from unjitter.core.errors import InputError
 from unjitter.inference.noise_check import NoiseWarning, check_noise

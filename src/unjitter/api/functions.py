@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.adapters.columns import as_column, like
+from unjitter.adapters.columns import as_column
+from unjitter.adapters.containers import like, shaped
 from unjitter.adapters.groups import split
 from unjitter.adapters.measurements import Measurements, Setting, as_weights
 from unjitter.adapters.scales import choose_scale
+from unjitter.adapters.times import in_zone
 from unjitter.api.distributions import ScaledNpmle
 from unjitter.api.fitting import Fitter, gather, group_warnings, warn
 from unjitter.api.result import Fit
+from unjitter.core.arrays import Interval
+from unjitter.core.errors import InputError
 from unjitter.core.mle import Npmle, maximum_likelihood
 from unjitter.core.tilt import Shape
 from unjitter.core.windows import Closed
@@ -167,6 +171,61 @@ def npmle(low: Any, high: Any, weights: Any = None, closed: Closed = "right") ->
     sample = setting.intervals(*ends, as_weights(weights, ends[0].shape, copy=False))
     found = maximum_likelihood(sample.rows.counted.windows)
     return found if sample.scale.is_identity else ScaledNpmle(found, sample.scale)
+
+
+def windows(values: Any, event: Any = None, *, step: float | None = None, decimal: str | None = None) -> Interval:
+    """Read one column of values and windows as the `(low, high)` that `fit_intervals` and `npmle` take.
+
+    The ends are for the default, `closed="right"`. Bands such as `10-19` and `20-29` are made to meet, at 20. Text
+    that could mean two things is an error that names the row.
+
+    Parameters
+    ----------
+    values
+        Numbers, pandas' `Interval`, or text: `1.2`, `<0.5`, `>=32`, `10-19`, `85+`, `Under $10,000`, `(0, 5]`. With
+        `event`, times: numbers, dates or durations.
+    event
+        For each time, whether the event came then (1, true or yes) or had not yet come (0, false or no).
+    step
+        Give the `step` that the fit will have, so that `10-19` holds the steps from 10 to 19.
+    decimal
+        The decimal mark, `"."` or `","`, if the text leaves it open.
+
+    Returns
+    -------
+    Two arrays. They are equal for an exact value, infinite for an open end (NaT for times), and NaN for a missing row.
+
+    References
+    ----------
+    B. W. Turnbull (1976), The empirical distribution function with arbitrarily grouped, censored and truncated data,
+    Journal of the Royal Statistical Society B 38, 290-295.
+
+    Examples
+    --------
+    >>> low, high = windows(["<0.5", "1.2", "10-19", "20-29", "85+"])
+    >>> print(low, high)
+    [-inf  1.2 10.  20.  85. ] [ 0.5  1.2 20.  30.   inf]
+    >>> print(*windows([2, 4, 5], event=["yes", "no", "yes"]))
+    [2. 4. 5.] [ 2. inf  5.]
+    """
+    from unjitter.adapters.cells import Hints
+    from unjitter.adapters.table import Spelling
+    from unjitter.adapters.window_cells import read_events, read_windows
+    from unjitter.adapters.window_input import as_cells
+
+    if decimal not in (None, ".", ","):
+        raise InputError(f'decimal must be "." or ",", not {decimal!r}')
+    (cells, shape), hints = as_cells(values, "the values"), Hints(decimal, durations=False)
+    if not cells.rows:
+        raise InputError("there are no rows")
+    if event is None:
+        found = read_windows(cells, Spelling(), hints, None if step is None else as_column(step, "step"))
+    else:
+        found = read_events(cells, as_cells(event, "event")[0], Spelling(), hints)
+    if zone := found.low.zone:  # NumPy has no zones
+        typed = cells.text is None
+        return Interval(*(like(values, end.values, zone) if typed else in_zone(end.values, zone) for end in found[:2]))
+    return Interval(shaped(found.low.values, shape), shaped(found.high.values.copy(), shape))
 
 
 def load(path: str | PathLike[str]) -> Fit:

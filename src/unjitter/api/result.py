@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unjitter.adapters.columns import as_column, like, shaped
+from unjitter.adapters.columns import as_column
+from unjitter.adapters.containers import like, shaped
 from unjitter.adapters.measurements import Sample, Setting, as_noise
 from unjitter.api.distributions import ScaledDistribution, encoded
 from unjitter.core.arrays import Floats, Interval
@@ -130,9 +131,11 @@ class Fit:
             file.write(text.encode())
 
     def to_json(self) -> str:
+        from unjitter.adapters.disclosure import without_rows
         from unjitter.adapters.saved import Saved
 
-        return Saved(self.model, self.setting, self.method, self.sequence).to_json()
+        model = self.model if self.loaded else without_rows(self.model, self.sample)
+        return Saved(model, self.setting, self.method, self.sequence).to_json()
 
     def __repr__(self) -> str:
         from unjitter.api.summary import Summary
@@ -158,13 +161,14 @@ class Fit:
     def errors(self) -> tuple[float, float]:
         """The expected root mean squared errors of the estimates and of the midpoints."""
         rows, (estimates, squared) = self.sample.rows, self.moments
-        windows = rows.windows
+        windows, stretches = rows.windows, self.sample.stretches()
         with np.errstate(invalid="ignore", over="ignore"):
             if rows.noise is not None and rows.tilt is None and np.isinf(rows.bounds).all():
                 width = rows.width or windows.high - windows.low
                 of_midpoints = np.broadcast_to((width**2 - (rows.step or 0) ** 2) / 12, len(rows))
             else:
-                of_midpoints = squared + (estimates - (windows.low + windows.high) / 2) ** 2
+                of_midpoints = (squared + (estimates - (windows.low + windows.high) / 2) ** 2) / stretches**2
+            squared = squared / stretches**2
         known = np.isfinite(estimates)
         weights = known if windows.weights is None else known * windows.weights
         if not weights.any():

@@ -47,9 +47,12 @@ class Summary:
     spread: float = 0.0
 
     @classmethod
-    def of(cls, fit: "Fit", level: float | None = None) -> Self:
-        """Confidence intervals take time, so they are there only if a `level` is given."""
-        summary = cls(fit.setting, fit.method, _describe(fit))
+    def of(cls, fit: "Fit", level: float | None = None, rows_say: str | None = None) -> Self:
+        """Confidence intervals take time, so they are there only if a `level` is given.
+
+        `rows_say` is a sentence on how the rows were read, in place of the one that the settings give.
+        """
+        summary = cls(fit.setting, fit.method, _describe(fit, rows_say))
         if fit.fitted is not None:
             summary.counts, summary.errors = count_rows(fit.fitted.rows), fit.errors
             if fit.loaded:
@@ -174,9 +177,11 @@ def _least_rows(windows: Windows) -> float:
     return windows.total / (1.0 if windows.weights is None else min(windows.weights.min(), 1.0))
 
 
-def _describe(fit: "Fit") -> str:
+def _describe(fit: "Fit", rows_say: str | None) -> str:
     setting, scale = fit.setting, fit.setting.scale
-    if setting.closed is not None:
+    if rows_say is not None:
+        sentences = [rows_say]
+    elif setting.closed is not None:
         sentences = [f"Each true value lies {_ENDS[setting.closed]}."]
     else:
         ends = setting.noise and "from {} to {}".format(*map(scale.show_width, setting.noise))

@@ -1,21 +1,36 @@
 """The commands, and how failures reach the user."""
 
 import gc
+import io
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from unjitter.cli.commands import denoise, distribution, example
 from unjitter.cli.reproduce import reproduce
 from unjitter.cli.study import study
 from unjitter.cli.terminal import printable
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that is given twice, Typer would drop the first."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                from unjitter.core.errors import InputError
+
+                raise InputError(f"{option.opts[0]} is given more than once")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (denoise, distribution, example, study, reproduce):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 _INTERRUPTED = 130
 
@@ -46,8 +61,10 @@ def run(arguments: list[str] | None = None) -> int:
 
         if not isinstance(error, InputError | ConvergenceError | OSError | MemoryError):
             raise
-        if not str(error).startswith("Broken pipe"):  # the reader has had enough, as `head` does
-            typer.echo(f"Error: {printable(str(error) or 'there is not enough memory')}", err=True)
+        if "Broken pipe" not in str(error):  # else the reader has had enough, as `head` does
+            cause = getattr(error, "strerror", None) if hasattr(error, "__notes__") else None
+            parts = [*getattr(error, "__notes__", ()), cause or str(error) or "there is not enough memory"]
+            typer.echo(f"Error: {printable(': '.join(parts))}", err=True)
         return 1
     return 0
 
@@ -55,7 +72,12 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Imports make many objects and little garbage, so collecting often, or at exit, only costs time.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed then too
+    for name in ("SIGTERM", "SIGHUP"):  # so that drafts are removed then too; `nohup` ignores the second
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    os.environ["MPLBACKEND"] = "agg"  # plots go to files, and a notebook's backend may not be installed here
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error is
     status = run()
     if status == _INTERRUPTED:
         os._exit(status)  # without waiting for threads; drafts of output files are gone by now

@@ -9,14 +9,19 @@ from unjitter.core.errors import InputError
 from unjitter.methods.choose import METHODS, Method
 
 _SETTINGS = ("h", "delta", "k")
+_READINGS = ("column", "noise", "tilt", "sequence", "check")
 _FITTING = ("weights", "bounds", "step", "tilt", "sequence", "by", "method", "save", *_SETTINGS)
 
 
 def check_options(options: Options, with_model: bool) -> None:
-    if options.between:
-        _refuse(options, ("column", "noise", "tilt", "sequence", "check"), "with --between")
+    if options.values is not None:
+        _refuse(options, ("between", "closed", *_READINGS), "with --values")
+    elif options.event is not None:
+        raise InputError("--event needs --values NAME, the column of times")
+    elif options.between:
+        _refuse(options, _READINGS, "with --between")
     elif options.column is None or (options.noise is None and not with_model):
-        raise InputError("say what the rows hold: --column NAME --noise LOW HIGH, or --between LOW HIGH")
+        raise InputError("say what the rows hold: --column NAME --noise LOW HIGH, --between LOW HIGH, or --values NAME")
     else:
         _refuse(options, ("closed",), "without --between")
     if with_model:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import typer
 
-from unjitter.adapters.output import STANDARD, Outputs
+from unjitter.adapters.output import Outputs, is_standard_output
 from unjitter.adapters.table import Table
 from unjitter.adapters.writing import write_table
 from unjitter.core.errors import InputError
@@ -33,7 +33,7 @@ def simulated_latencies(rows: int, seed: int) -> pl.DataFrame:
 def write_example(file: Path, rows: int, seed: int) -> None:
     table = Table.of(simulated_latencies(rows, seed))
     with Outputs(file) as outputs:
-        if str(file) != STANDARD and file.is_file() and not _is_example(file, table):
+        if not is_standard_output(file) and file.is_file() and not _is_example(file, table):
             raise InputError(f"{file} exists, and is not an example: choose another name")
         write_table(table, file, outputs)
     typer.echo(f"Wrote {rows:,} simulated readings to {file}. Their noise is --noise 0 {_POLL}.", err=True)
@@ -44,6 +44,6 @@ def _is_example(file: Path, table: Table) -> bool:
     from unjitter.adapters.reading import read_table
 
     try:
-        return read_table(file, table.names[-1]).names == table.names
+        return read_table(file, table.names[-1:]).names == table.names
     except InputError:
         return False

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from unjitter.adapters.columns import as_column
 from unjitter.adapters.groups import Group
 from unjitter.adapters.output import Outputs
-from unjitter.adapters.sheets import check_size
 from unjitter.adapters.table import Table, matches
-from unjitter.adapters.writing import table_format, write_table
+from unjitter.adapters.writing import check_fits, table_format, write_table
 from unjitter.api import curves
 from unjitter.api.fitting import gather
 from unjitter.api.functions import load
@@ -97,12 +97,14 @@ class Job(ABC):
         return Result(fit, self.columns(fit) if self.options.output else [])
 
     def _applied(self, source: Source, model: Path) -> Fit:
-        fit, values = load(model), source.values()
-        if self.options.between:
-            setting = replace(fit.setting, closed=self.options.closed or fit.setting.closed or "right")  # type: ignore[arg-type]
-            sample = setting.intervals(values[0], values[1])
+        options, fit = self.options, load(model)
+        step, durations = fit.setting.step, fit.setting.scale.kind == "duration"
+        if options.has_windows:
+            closed = options.closed or (options.between and fit.setting.closed) or "right"
+            setting = replace(fit.setting, closed=closed)  # type: ignore[arg-type]
+            sample = setting.intervals(*source.windows(None if step is None else as_column(step, "step"), durations))
         else:
-            sample = fit.setting.readings(values[0], source.noise())
+            sample = fit.setting.readings(source.readings(durations), source.noise())
             setting = replace(fit.setting, closed=None).of(sample)
         return replace(fit, setting=setting, fitted=sample, warning=fitter_for(self.options).doubt(sample))
 
@@ -115,7 +117,7 @@ class Job(ABC):
             from unjitter.plots.figures import draw
             from unjitter.plots.style import save_figure
 
-            name = " to ".join(options.between) if options.between else str(options.column)
+            name = " to ".join(options.measured)
             save_figure(draw(fits, name, self.confidence), options.plot, outputs)
         if options.output:  # last, since standard output cannot be taken back
             write_table(self.table(source, results), options.output, outputs)
@@ -134,8 +136,7 @@ class Denoise(Job):
         for name in _ESTIMATES:
             if found := matches(names, name):
                 raise InputError(f"the input already has a column {names[found[0]]!r}: rename it, so that it is kept")
-        if form == "xlsx":
-            check_size(len(source.table), len(names) + len(_ESTIMATES))
+        check_fits(source.table, form, len(_ESTIMATES))
 
     def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table:
         columns = results[0][1].columns

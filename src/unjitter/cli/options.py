@@ -27,6 +27,12 @@ class Options:
         Two, rows("Reading = truth + noise between these: 0 8, -7d 7d, or column names.", metavar="LOW HIGH")
     ] = None
     between: Annotated[Two, rows("Or: the two columns that each true value lies between.", metavar="LOW HIGH")] = None
+    values: Annotated[
+        str | None, rows("Or: one column of values and windows, such as 1.2, <0.5, 10-19 or 85+.", metavar="NAME")
+    ] = None
+    event: Annotated[
+        str | None, rows("The column that says whether each time in --values is the event's: 1 or 0.", metavar="NAME")
+    ] = None
     closed: Annotated[
         str | None, rows("The ends that --between includes: right (default), left or both.", metavar="ENDS")
     ] = None
@@ -52,6 +58,15 @@ class Options:
     sheet: Annotated[str | None, files("The sheet of a workbook, if several would do.", metavar="NAME")] = None
     decimal: Annotated[str | None, files("The decimal mark, . or , if the file leaves it open.", metavar="MARK")] = None
     date_format: Annotated[str | None, files("How dates are written, such as %d/%m/%Y.", metavar="FORMAT")] = None
+
+    @property
+    def measured(self) -> list[str]:
+        """The columns that hold the measurements."""
+        return list(self.between or [str(self.column if self.values is None else self.values)])
+
+    @property
+    def has_windows(self) -> bool:
+        return bool(self.between) or self.values is not None
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

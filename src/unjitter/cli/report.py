@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import typer
 
 from unjitter.adapters.groups import Group
-from unjitter.adapters.output import STANDARD
+from unjitter.adapters.output import is_standard_output
 from unjitter.adapters.parallel import in_parallel
 from unjitter.api.fitting import group_warnings
 from unjitter.api.result import Fit
@@ -29,7 +31,7 @@ class Report:
     groups: int
     summaries: list[tuple[str, Summary]]
     warnings: list[str]
-    lines_above: int
+    notes: Sequence[str]
 
     @classmethod
     def of(cls, source: Source, fits: list[tuple[Group, Fit]], level: float) -> Self:
@@ -38,31 +40,37 @@ class Report:
             counts.update(count_rows(fit.sample.rows))
         counts["missing"] += len(source.table) - counts["rows"]
         counts["rows"] = len(source.table)
-        shown, summarise = fits if options.json else fits[:_MOST_GROUPS], partial(Summary.of, level=level)
+        shown, summarise = (
+            fits if options.json else fits[:_MOST_GROUPS],
+            partial(Summary.of, level=level, rows_say=source.description),
+        )
         with progress("Summing up"):
             found = (in_parallel if options.by else map)(summarise, [fit for _, fit in shown])
             summaries = [(group.label, summary) for (group, _), summary in zip(shown, found, strict=True)]
         doubts = [(group, fit.warning) for group, fit in fits]
         warnings = group_warnings(doubts) if options.by else [warning for _, warning in doubts if warning]
-        return cls(options, dict(counts), len(fits), summaries, warnings, source.table.lines_above)
+        return cls(options, dict(counts), len(fits), summaries, warnings, source.table.notes)
 
     def show(self) -> None:
         options = self.options
         text = json.dumps(self._dict(), indent=2) if options.json else "\n".join(map(printable, self._lines()))
-        typer.echo(text, err=STANDARD in (str(options.output), str(options.save)))
+        typer.echo(text, err=any(map(is_standard_output, self._outputs())))
+
+    def _outputs(self) -> list[Path]:
+        return [path for path in (self.options.output, self.options.plot, self.options.save) if path]
 
     def _dict(self) -> dict[str, Any]:
         groups = [{"group": label} | summary.to_dict() for label, summary in self.summaries]
-        body = {"groups": groups} if self.options.by else self.summaries[0][1].to_dict()
-        return self.counts | body | {"warnings": self.warnings}
+        body: dict[str, Any] = {"groups": groups} if self.options.by else self.summaries[0][1].to_dict()
+        notes = [*body.get("notes", ()), *self.notes]
+        return self.counts | body | {"notes": notes, "warnings": self.warnings}
 
     def _lines(self) -> list[str]:
         options = self.options
         lines = self._group_lines() if options.by else self.summaries[0][1].lines()
-        if self.lines_above:
-            lines.append(f"Passed over {self.lines_above} line{'s' * (self.lines_above > 1)} above the header.")
+        lines += self.notes
         lines += [f"Warning: {warning}" for warning in self.warnings]
-        written = [str(path) for path in (options.output, options.plot, options.save) if path and str(path) != STANDARD]
+        written = [str(path) for path in self._outputs() if not is_standard_output(path)]
         return (
             lines
             + [f"Wrote {' and '.join(written)}."] * bool(written)

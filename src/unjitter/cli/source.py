@@ -3,18 +3,23 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unjitter.adapters.cells import parse_columns, parse_value
-from unjitter.adapters.columns import Column, polars_series
+from unjitter.adapters.amounts import notation_of
+from unjitter.adapters.cells import Hints, Parsed, parse_columns, parse_value
+from unjitter.adapters.columns import Column
+from unjitter.adapters.containers import polars_series
 from unjitter.adapters.groups import Group, split
 from unjitter.adapters.measurements import Measurements
+from unjitter.adapters.notation import unit_key
 from unjitter.adapters.reading import read_table
 from unjitter.adapters.table import Table, matches, no_column
+from unjitter.adapters.window_cells import in_units, read_events, read_windows
 from unjitter.cli.options import Options
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError, refuse_rows
+from unjitter.core.arrays import Bools, Floats
+from unjitter.core.errors import InputError
 from unjitter.core.windows import Closed
 
 _OPEN_BOUNDS = ("none", "na", "")
@@ -27,47 +32,60 @@ class Source:
     options: Options
     table: Table
     zone: str | None = None
+    of_day: bool = False
     numbers: dict[int, Floats] = field(default_factory=dict)
+    # What each row was taken to say, where the options alone do not tell.
+    description: str | None = None
+    # The currency and the unit of the noise or the measurements, where they were written with one.
+    labels_in_cells: tuple[str, str] = ("", "")
 
     @classmethod
     def read(cls, options: Options) -> Self:
-        wanted = options.between[0] if options.between else str(options.column)
-        table = read_table(options.file, wanted, options.sheet)
+        table = read_table(options.file, options.measured, options.sheet)
         if options.decimal and pl.String not in table.frame.dtypes:
             raise InputError("--decimal is for numbers that are written as text")
         return cls(options, table)
 
-    def values(self) -> list[Column]:
-        """The readings, or the two ends."""
+    def measurements(self) -> Measurements:
         options = self.options
-        names = options.between or [str(options.column)]
-        if len({self.table.position(name) for name in names}) < len(names):
-            raise InputError("--between needs two different columns")
-        columns = self._parse(list(names), options.date_format)
-        if any(column.zone for column in columns):
-            self.zone = getattr(self.table.column(names[0]).dtype, "time_zone", "UTC")
-        if not options.between:
-            if columns[0].kind != "f":  # only numbers can hold an infinity, which must not pass for a missing value
-                text = self.table.column(names[0]).cast(pl.String, strict=False) if columns[0].missing.any() else None
-                if text is not None and (infinite := text.str.contains("(?i)inf")).any():
-                    refuse_rows(infinite.fill_null(False).to_numpy(), lambda i: f"the reading is infinite ({text[i]})")
-            return columns
-        lone = columns[0].missing != columns[1].missing
-        return [_opened(column, lone, end) for column, end in zip(columns, ("-inf", "inf"), strict=True)]
+        bounds = options.bounds and [_bound(text) for text in options.bounds]
+        step = None if options.step is None else parse_value(options.step, "--step")
+        if options.has_windows:
+            durations = any(given.kind == "m" for given in (step, *(bounds or ())) if given) or None
+            low, high = self.windows(step, durations)
+            closed = cast(Closed, options.closed or "right")
+            return Measurements.of_intervals(low, high, closed, self._weights(), bounds, step)
+        noise = self.noise()
+        readings = self.readings(durations=any(end.kind == "m" for end in noise or ()))
+        return Measurements.of_readings(readings, noise, self._weights(), bounds, step, options.tilt)
+
+    def readings(self, durations: bool) -> Column:
+        return self._measured(durations)[0]
 
     def noise(self) -> tuple[Column, Column] | None:
         given = self.options.noise
         return given and (self._noise_end(given[0]), self._noise_end(given[1]))
 
-    def measurements(self) -> Measurements:
-        options, values = self.options, self.values()
-        weights = options.weights and self._parse([options.weights])[0]
-        bounds = options.bounds and [_bound(text) for text in options.bounds]
-        step = None if options.step is None else parse_value(options.step, "--step")
-        if options.between:
-            closed = cast(Closed, options.closed or "right")
-            return Measurements.of_intervals(values[0], values[1], closed, weights, bounds, step)
-        return Measurements.of_readings(values[0], self.noise(), weights, bounds, step, options.tilt)
+    def windows(self, step: Column | None, durations: bool | None) -> tuple[Column, Column]:
+        options, table = self.options, self.table
+        if options.values is None:
+            if len(set(map(table.position, options.measured))) < 2:
+                raise InputError("--between needs two different columns")
+            low, high = self._measured(durations)
+            lone = low.missing != high.missing
+            return _opened(low, lone, -np.inf), _opened(high, lone, np.inf)
+        cells, hints = table.cells(options.values), Hints(options.decimal, options.date_format, bool(durations))
+        if options.event is None:
+            low, high, spelling, self.description = read_windows(cells, table.spelling, hints, step)
+        elif table.position(options.event) == table.position(options.values):
+            raise InputError("--values and --event need two different columns")
+        else:
+            low, high, spelling, self.description = read_events(
+                cells, table.cells(options.event), table.spelling, hints
+            )
+        self.table = replace(table, spelling=spelling)
+        self._note_times([low])
+        return low, high
 
     def labels(self) -> list[pl.Series]:
         """The columns of --by. Spaces around a label do not make it another."""
@@ -89,7 +107,7 @@ class Source:
 
     def series(self, name: str, values: NDArray[Any]) -> pl.Series:
         """A column of results, in the zone of the measurements."""
-        return polars_series(name, values, self.zone if values.dtype.kind == "M" else None)  # type: ignore[no-any-return]
+        return polars_series(name, values, self.zone if values.dtype.kind == "M" else None, self.of_day)  # type: ignore[no-any-return]
 
     def located(self, error: InputError) -> InputError:
         """The error with its row as the user would count it."""
@@ -98,35 +116,78 @@ class Source:
         line = "" if self.table.first_line is None else f" (line {self.table.first_line + error.row})"
         return InputError(f"row {error.row + 1}{line}: {error.cause}")
 
-    def _parse(self, names: list[str], date_format: str | None = None) -> list[Column]:
-        series = [self.table.column(name) for name in names]
-        columns, spelling = parse_columns(series, self.table.spelling, self.options.decimal, date_format)
-        self.table = replace(self.table, spelling=spelling)
-        for name, column in zip(names, columns, strict=True):
-            if column.kind == "f" and self.table.column(name).dtype == pl.String and not self.table.cells:
-                self.numbers[self.table.position(name)] = column.values
-        return columns
+    def _measured(self, durations: bool | None) -> list[Column]:
+        names = self.options.measured
+        try:
+            parsed = self._parse(names, Hints(self.options.decimal, self.options.date_format, durations))
+        except InputError as error:
+            if error.row is None or not any(_is_window(self.table.column(name)[error.row]) for name in names):
+                raise
+            raise InputError(f"{error.cause}; --values reads a column of limits and bands", error.row) from None
+        self._note_units(parsed, names)
+        self._note_times(parsed.columns)
+        return parsed.columns
+
+    def _weights(self) -> Column | None:
+        name = self.options.weights
+        return self._parse([name], Hints(self.options.decimal, durations=False)).columns[0] if name else None
 
     def _noise_end(self, text: str) -> Column:
         try:
             return parse_value(text, "--noise")
         except InputError as error:
-            if matches(self.table.names, text):
-                return self._parse([text])[0]
-            if text[:1] in "+-.0123456789":
-                raise
-            raise InputError(f"{error.cause}, and {no_column(text, self.table.names).cause}") from None
+            if not matches(self.table.names, text):
+                if text[:1] in "+-.0123456789":
+                    raise
+                raise InputError(f"{error.cause}, and {no_column(text, self.table.names).cause}") from None
+        parsed = self._parse([text], Hints(self.options.decimal))
+        self._note_units(parsed, [text])
+        return parsed.columns[0]
+
+    def _parse(self, names: list[str], hints: Hints) -> Parsed:
+        table = self.table
+        parsed = parse_columns([table.cells(name) for name in names], table.spelling, hints)
+        self.table = replace(table, spelling=parsed.spelling)
+        was_text = not (table.sheet or table.arrow is not None)
+        for name, column in zip(names, parsed.columns, strict=True):
+            if was_text and column.kind == "f" and not (parsed.currency or parsed.unit):
+                self.numbers[table.position(name)] = column.values
+        return parsed
+
+    def _note_units(self, parsed: Parsed, names: list[str]) -> None:
+        for own, earlier in zip((parsed.currency, parsed.unit), self.labels_in_cells, strict=True):
+            if own and earlier and unit_key(own) != unit_key(earlier):
+                raise InputError(f"the units are mixed: {names[0]!r} is in {own!r}, and the noise in {earlier!r}")
+        self.labels_in_cells = parsed.currency or self.labels_in_cells[0], parsed.unit or self.labels_in_cells[1]
+        if units := in_units(parsed.currency, parsed.unit):
+            self._note(f"Read {' and '.join(map(repr, names))} as numbers{units}.")
+
+    def _note_times(self, columns: list[Column]) -> None:
+        name = self.options.measured[0]
+        if any(column.zone for column in columns):
+            self.zone = getattr(self.table.column(name).dtype, "time_zone", "UTC")
+        if any(column.of_day for column in columns):
+            self.of_day = True
+            self._note(f"Read {name!r} as times of day, from one midnight to the next.")
+
+    def _note(self, sentence: str) -> None:
+        self.table = replace(self.table, notes=[*self.table.notes, sentence])
+
+
+def _is_window(cell: Any) -> bool:
+    notation = notation_of(cell) if isinstance(cell, str) else None
+    return notation is not None and not notation.is_exact
 
 
 def _bound(text: str) -> Column | None:
     return None if text.lower() in _OPEN_BOUNDS else parse_value(text, "--bounds")
 
 
-def _opened(column: Column, lone: Any, end: str) -> Column:
+def _opened(column: Column, lone: Bools, end: float) -> Column:
     if column.kind != "f":
         return column
     values = column.values.copy()
-    values[lone & column.missing] = float(end)
+    values[lone & column.missing] = end
     return replace(column, values=values)
 
 

@@ -35,7 +35,7 @@ def study(
     plot: Annotated[Path | None, typer.Option(help="Save a log-log plot to this file.")] = None,
 ) -> None:
     """Simulate the regret of chosen methods on chosen true values, at several sample sizes."""
-    from unjitter.adapters.output import STANDARD, Outputs
+    from unjitter.adapters.output import Outputs, is_standard_output
     from unjitter.adapters.table import Table
     from unjitter.adapters.writing import table_format, write_table
     from unjitter.cli.progress import progress
@@ -58,7 +58,7 @@ def study(
             figure = new_figure(7.5, 4.5)
             found.plot(figure.subplots())
             save_figure(figure, plot, outputs)
-    typer.echo(found, err=str(output) == STANDARD)
+    typer.echo(found, err=output is not None and is_standard_output(output))
 
 
 def using(workers: int | None) -> AbstractContextManager[object]:

@@ -12,6 +12,9 @@ from unjitter.adapters.durations import DAY, NANOSECONDS, SECOND, TICKS, show_du
 from unjitter.adapters.scales import Scale, TickScale
 from unjitter.plots.style import plain
 
+# Matplotlib's dates are Python's. A day is left for the zone.
+_CALENDAR = np.array(["0001-01-02", "9999-12-31"], "M8[D]")
+
 
 @dataclass(frozen=True)
 class Ruler:
@@ -41,7 +44,8 @@ class Ruler:
         return cls(name, 0, tick / DAY, float(dates.date2num(np.datetime64(0, "D"))), True, scale.zone)  # type: ignore[no-untyped-call]
 
     def place(self, core: Any, scale: Scale) -> Any:
-        return (np.asarray(core) + float(scale.origin - self.zero)) * self.factor + self.start
+        places = (np.asarray(core) + float(scale.origin - self.zero)) * self.factor + self.start
+        return np.clip(places, *(self.start + _CALENDAR.astype(float))) if self.is_calendar else places
 
     def mark(self, axis: Axis, role: str = "") -> None:
         axis.set_label_text(f"{role} {self.name}".strip())
