@@ -1,12 +1,13 @@
 """Cells that hold more than a number: a currency sign or a unit, a limit, or a band."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from unjitter.adapters.columns import LARGE
-from unjitter.adapters.notation import End, Notation, read_pattern, unit_key
+from unjitter.adapters.notation import THOUSAND, End, Notation, read_pattern, unit_key
 from unjitter.adapters.number_cells import THOUSANDS_OR_DECIMALS, TWO_WAYS, decimal_mark, plain_digits, tidy
 from unjitter.adapters.table import refuse_cell
 from unjitter.core.arrays import Bools, Floats, Ints
@@ -15,10 +16,11 @@ from unjitter.core.errors import InputError
 # With no sign, which belongs to the pattern. The 2 of `m2` is no number.
 _NUMBER = r"(?-u:\b[0-9]+(?:[.,'][0-9]+| [0-9]{3}\b)*|\B[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 # In `(0,5]` the comma parts two numbers. `(1,234)` could also be a debt, as accountants write it.
-_TIGHT_BRACKETS = r"^([(\[\]][^,;]*),([^,;]*[)\]\[][^,;]*)$"
+_TIGHT_BRACKETS = r"^[(\[\]][^,;]*,[^,;]*$"
 _DEBT = r"^\(\D{0,4}\d{1,3},\d{3}\)$"
 # Where these stand before a number, its decimal mark is a point.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
+_NOT_A_WINDOW = "is neither a number nor a window such as <0.5, 10-19, 85+ or (0, 5]"
 _MISSING = Notation(End(None, np.nan), End(None, np.nan))
 
 
@@ -45,6 +47,8 @@ def notation_of(cell: str) -> Notation | None:
 
 def read_amounts(text: pl.Series, separator: str | None, decimal: str | None, windows: bool) -> Amounts:
     """Tidy cells, all in one currency and one unit. Without `windows`, each must be an exact value."""
+    if text.approx_n_unique() > len(text) / 2:  # too few repeat to be worth finding
+        return _read(text, separator, decimal, windows)
     rows, which = _distinct(text)
     try:
         found = _read(text.gather(rows), separator, decimal, windows)
@@ -63,39 +67,38 @@ def _distinct(text: pl.Series) -> tuple[Ints, Ints]:
 def _parted(text: pl.Series) -> pl.Series:
     if not text.str.contains(r"^[(\[\]][^,;]*,[^ ]").any():
         return text
-    return text.zip_with(text.str.contains(_DEBT), text.str.replace(_TIGHT_BRACKETS, "$1; $2"))
+    tight = text.str.contains(_TIGHT_BRACKETS) & ~text.str.contains(_DEBT)
+    return text.str.replace(",", "; ", literal=True).zip_with(tight, text)
 
 
 def _read(text: pl.Series, separator: str | None, decimal: str | None, windows: bool) -> Amounts:
-    cell = pl.col("cell").str
-    parts = (
-        _parted(text)
-        .to_frame("cell")
-        .lazy()
-        .select(pattern=cell.replace_all(_NUMBER, "#"), found=cell.extract_all(_NUMBER))
-    )
-    patterns, found = parts.collect()
-    rows, which = _distinct(patterns)
-    notations = []
-    for row in rows.tolist():
-        notation = _MISSING if patterns[row] is None else read_pattern(patterns[row])
-        if notation is None or not (windows or notation.is_exact or notation is _MISSING):
-            raise InputError(f"{text[row]!r:.60} {_NOT_A_WINDOW if windows else 'is not a number'}", row)
-        notations.append(notation)
+    cell, cells = pl.first().str, _parted(text).to_frame().lazy()
+    patterns, found = cells.select(pattern=cell.replace_all(_NUMBER, "#"), found=cell.extract_all(_NUMBER)).collect()
     if (hashed := text.str.contains("#", literal=True)).any():
-        refuse_cell(text, hashed, "is not a number")
+        patterns = patterns.set(hashed.fill_null(False), "")
+    rows, which = _distinct(patterns)
+    notations = [_notation(patterns[row], text[row], row, windows) for row in rows.tolist()]
     currency, unit = _shared_labels(text, notations, rows)
     numbers, mark = _numbers(text, found, currency, separator, decimal)
-    low, high = (_end([notation[side] for notation in notations], which, numbers) for side in (0, 1))  # type: ignore[misc]
+    low, low_included = _end([notation.low for notation in notations], which, numbers)
+    high, high_included = _end([notation.high for notation in notations], which, numbers)
+
+    shares_thousands = np.array([notation.shares_thousands for notation in notations])[which]
+    low = np.where(shares_thousands & (np.abs(low) * THOUSAND <= np.abs(high)), low * THOUSAND, low)
     has_unit = np.array([bool(notation.unit) for notation in notations])[which]
-    if unit and (bare := ~has_unit & (needs_unit(low[0]) | needs_unit(high[0]))).any():
+    if unit and (bare := ~has_unit & (needs_unit(low) | needs_unit(high))).any():
         refuse_cell(text, pl.Series(bare), f"has no unit, where other rows are in {unit!r}")
-    if (swapped := low[0] > high[0]).any():
-        refuse_cell(text, pl.Series(swapped), "is no band, as its first number is the larger")
-    return Amounts(Ends(low[0], high[0], low[1], high[1]), currency, unit, mark)
+    if (low > high).any():
+        refuse_cell(text, pl.Series(low > high), "is no band, as its first number is the larger")
+    return Amounts(Ends(low, high, low_included, high_included), currency, unit, mark)
 
 
-_NOT_A_WINDOW = "is neither a number nor a window such as <0.5, 10-19, 85+ or (0, 5]"
+def _notation(pattern: str | None, cell: str, row: int, windows: bool) -> Notation:
+    if pattern is None:
+        return _MISSING
+    if (notation := read_pattern(pattern)) is None or not (windows or notation.is_exact):
+        raise InputError(f"{cell!r:.60} {_NOT_A_WINDOW if windows else 'is not a number'}", row)
+    return notation
 
 
 def needs_unit(values: Floats) -> Bools:
@@ -141,15 +144,16 @@ def _settled_mark(digits: pl.Series, text: pl.Series, currency: str, separator: 
         return decimal_mark(digits)
     commas = marked.str.contains(",", literal=True)
     if not currency:
-        hundreds = separator == ";" and digits.str.contains(r"^\d{3,}$").any()
-        return None if commas.any() or hundreds else "."
+        return None if commas.any() or digits.str.contains(r"^\d{3,}$").any() else "."
     if commas.any() and not commas.all():
         return None
     # A price may have three decimals, as fuel does, but a column of prices is not all round thousands.
-    if marked.str.ends_with("000").any() and marked.str.contains("(000|001|499|500|999)$").all():
-        return "." if commas.all() else ","
-    sign_first = not text.str.contains(r"^\d").all()
-    return "." if commas.all() and sign_first and (currency in _POINT_CURRENCIES or separator != ";") else None
+    all_round = marked.str.ends_with("000").any() and marked.str.contains("(000|001|499|500|999)$").all()
+    if not commas.all():
+        return "," if all_round and currency not in _POINT_CURRENCIES else None
+    # Where a comma is the decimal mark, the sign mostly follows the number, and semicolons part the cells.
+    sign_first = text.str.contains(rf"{re.escape(currency)} ?-?\d").any()
+    return "." if all_round or (sign_first and (currency in _POINT_CURRENCIES or separator != ";")) else None
 
 
 def _end(ends: list[End], which: Ints, numbers: Floats) -> tuple[Floats, Bools]:

@@ -19,7 +19,7 @@ _ONLY_OF_DAY = r"(?i)^\d+:\d\d$|\d ?[ap]\.?m\.?$"
 
 
 def looks_like_clock(text: str) -> bool:
-    return bool(re.match(r"(-?\d+ days?,? )?[-+]?\d+:\d\d", text))
+    return bool(re.match(r"(-?\d+ days?,? )?[-+]?\d+:\d\d|\d\d? ?(am|[AP]M)$", text))
 
 
 def looks_like_duration(text: str, expected: bool | None) -> bool:

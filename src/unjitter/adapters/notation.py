@@ -19,7 +19,8 @@ _AMOUNT = re.compile(
     rf"(?:(?P<infinite>inf(?:inity)?)|#(?: ?(?P<multiple>[km])(?![\w/.]))?)(?: ?(?P<unit>{_UNIT}))?",
     re.IGNORECASE,
 )
-_MULTIPLES = {"k": 1e3, "m": 1e6}
+THOUSAND = 1e3
+_MULTIPLES = {"k": THOUSAND, "m": 1e6}
 
 # What stands before or after a limit: whether values lie above it, and whether they may equal it.
 _BEFORE = {
@@ -47,10 +48,13 @@ class End(NamedTuple):
 
 
 class Notation(NamedTuple):
+    """With `shares_thousands`, the k of the high end is also the low end's if it can be: $10-20k, but not $500-1k."""
+
     low: End
     high: End
     currency: str = ""
     unit: str = ""
+    shares_thousands: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -139,7 +143,9 @@ def _joined(first: Notation, second: Notation) -> Notation | None:
     currency, unit, low, high = first.currency or second.currency, second.unit, first.low, second.high
     if currency and unit.lower() in _MULTIPLES:  # as in $10-20K, where the second number is not seen to be money
         high, unit = high._replace(factor=high.factor * _MULTIPLES[unit.lower()]), ""
-    if low.number is not None and high.number is not None:
-        high = high._replace(number=1)
-        low = low._replace(factor=low.factor * abs(high.factor)) if abs(low.factor) == 1 else low
-    return Notation(low, high, currency, unit)
+    if low.number is None or high.number is None:
+        return Notation(low, high, currency, unit)
+    multiple = abs(high.factor) if abs(low.factor) == 1 else 1.0
+    if multiple != THOUSAND:
+        low = low._replace(factor=low.factor * multiple)
+    return Notation(low, high._replace(number=1), currency, unit, shares_thousands=multiple == THOUSAND)

@@ -12,6 +12,7 @@ _GROUPED = r"^[+-]?(\d*|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)({1}\d*)?([eE][+-]?\d+)?
 NUMBER = {".": _GROUPED.format(",", r"\."), ",": _GROUPED.format(".", ",")}
 THOUSANDS_OR_DECIMALS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 TWO_WAYS = "may have a decimal mark or a mark between thousands: say which the decimal mark is, with --decimal . or ,"
+_RAISED = "[⁰¹²³⁴-⁹⁻₀-₉]"
 _PLAIN_LETTERS = {
     **dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-"),
     "\N{INFINITY}": "inf",
@@ -21,11 +22,13 @@ _PLAIN_LETTERS = {
 
 def tidy(text: pl.Series) -> pl.Series:
     """With one form of each space, dash and digit, and null for what is missing."""
+    cell = pl.first()
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        # Else 10³ would become 103.
-        text = text.str.replace_all(r"([0-9])([⁰¹²³⁴-⁹⁻₀-₉])", "$1^$2").str.normalize("NFKC")
-        text = text.str.replace_many(_PLAIN_LETTERS)
-    return without(text.str.strip_chars(), _MISSING)
+        if text.str.contains(_RAISED).any():  # else 10³ would become 103
+            cell = cell.str.replace_all(f"([0-9])({_RAISED})", "$1^$2")
+        cell = cell.str.normalize("NFKC").str.replace_many(_PLAIN_LETTERS)
+    # A lazy frame shares the work between cores.
+    return without(text.to_frame().lazy().select(cell.str.strip_chars()).collect().to_series(), _MISSING)
 
 
 def without(text: pl.Series, pattern: str) -> pl.Series:
@@ -57,7 +60,9 @@ def decimal_mark(numbers: pl.Series) -> str | None:
 
 
 def plain_digits(numbers: pl.Series, mark: str) -> pl.Series:
-    """As programs write them, and null for one that does not fit the decimal mark."""
+    """As programs write them, or else null or still unreadable, if they do not fit the decimal mark."""
+    if mark == "." and not numbers.str.contains("[, ']").any():
+        return numbers
     plain = numbers.str.replace_many({"," if mark == "." else ".": "", " ": "", "'": "", mark: "."})
     fits = numbers.str.contains(f"{NUMBER[mark]}|{INFINITE}")
     return plain if fits.all() else plain.set(~fits.fill_null(True), None)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unjitter.adapters.amounts import Amounts, Ends, notation_of, read_amounts
+from unjitter.adapters.amounts import Amounts, Ends, read_amounts
 from unjitter.adapters.bands import as_right_closed, meeting
 from unjitter.adapters.cells import Hints, naming, parse_columns, refuse_bare
 from unjitter.adapters.clock_cells import looks_like_clock
 from unjitter.adapters.columns import Column
-from unjitter.adapters.number_cells import bare_numbers, tidy
+from unjitter.adapters.number_cells import NUMBER, bare_numbers, tidy
 from unjitter.adapters.table import Cells, Spelling, refuse_cell
 from unjitter.adapters.time_cells import looks_like_date
 from unjitter.adapters.times import NAT
@@ -78,9 +78,7 @@ def _amounts(cells: Cells, spelling: Spelling, hints: Hints) -> Amounts | None:
         return None
     text = tidy(text)
     first = text.drop_nulls().head(1)[0] if text.count() else "0"
-    if (notation_of(first) is None and _is_time(first)) or not text.str.contains(
-        r"[^\d.,' ]..|.[^\d.,' eE]|^[^-+\d.,]"
-    ).any():
+    if looks_like_date(first) or looks_like_clock(first) or text.str.contains("|".join(NUMBER.values())).all():
         return None
     amounts = read_amounts(text, spelling.separator, hints.decimal, windows=True)
     ends = amounts.ends
@@ -94,10 +92,6 @@ def _amounts(cells: Cells, spelling: Spelling, hints: Hints) -> Amounts | None:
     given = ~typed.missing
     low, high = (np.where(given, typed.values, end) for end in ends[:2])
     return amounts._replace(ends=Ends(low, high, ends.low_included | given, ends.high_included | given))
-
-
-def _is_time(cell: str) -> bool:
-    return looks_like_date(cell) or looks_like_clock(cell)
 
 
 def _refuse_band_names(text: pl.Series, ends: Ends) -> None:
