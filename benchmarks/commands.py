@@ -7,6 +7,10 @@ import tempfile
 import time
 from contextlib import chdir
 
+import numpy as np
+import openpyxl
+import polars as pl
+
 from benchmarks.common import row, table
 
 POLARS = """import polars as pl
@@ -16,6 +20,31 @@ rows.with_columns(a=x / 3, b=x / 7, c=x / 11).write_csv('copy.csv')"""
 FULL_PRECISION = """import numpy as np, polars as pl
 rng = np.random.default_rng(0)
 pl.DataFrame({'latency_ms': rng.gamma(3, 1, 10**7) + 8 * rng.random(10**7)}).write_csv('full.csv')"""
+
+
+def write_columns(rows=10**6):
+    """A file of plain numbers, and one for each way of writing values and windows."""
+    rng = np.random.default_rng(0)
+    x, ages = pl.Series(rng.lognormal(0, 1, rows).round(3)), pl.Series(rng.gamma(6, 6, rows) // 10 * 10, dtype=pl.Int64)
+    low, high = ((1000 * x + width).round(2).cast(pl.String) for width in (rng.random(rows), rng.uniform(1, 500, rows)))
+    columns = {
+        "plain numbers": x,
+        "detection limits": x.cast(pl.String).zip_with(x > 0.5, pl.Series(["<0.5"])),
+        "age bands": ages.cast(pl.String) + "-" + (ages + 9).cast(pl.String),
+        "numbers with a unit": x.cast(pl.String) + " µg/L",
+        "bands in euros, no two alike": "€" + low + " \N{EN DASH} €" + high,
+    }
+    for i, column in enumerate(columns.values()):
+        pl.DataFrame({"x": column}).write_csv(f"values_{i}.csv")
+    return list(columns)
+
+
+def write_stray_cell():
+    book = openpyxl.Workbook()
+    for cell in ["x", *range(20)]:
+        book.active.append([cell])
+    book.active["XFD1048576"] = "note"
+    book.save("stray.xlsx")
 
 
 def run(arguments, **environment):
@@ -36,7 +65,8 @@ def unjitter(line):
 
 
 def compare(name, command, reference_name, reference, repeats=3):
-    ours, theirs = map(min, zip(*((run(command), run(["-c", reference])) for _ in range(repeats)), strict=True))
+    reference = ["-c", reference] if isinstance(reference, str) else reference
+    ours, theirs = map(min, zip(*((run(command), run(reference)) for _ in range(repeats)), strict=True))
     row(name, ours[0], reference_name, ours[0] / theirs[0], ours[1])
 
 
@@ -56,6 +86,15 @@ def main():
         run(["-c", FULL_PRECISION])
         job = unjitter(f"denoise full.csv {noise} -o out.csv")
         compare("denoise, 10,000,000 rows with no ties", job, "Polars", POLARS.format("full.csv"), 2)
+        write_stray_cell()
+        job = unjitter("denoise stray.xlsx --column x --noise 0 2 -o out.csv")
+        compare("denoise, a workbook with a note in its last cell", job, "import lifelines", "import lifelines")
+        jobs = {
+            name: unjitter(f"denoise values_{i}.csv --values x -o out.csv") for i, name in enumerate(write_columns())
+        }
+        plain = jobs.pop("plain numbers")
+        for name, job in jobs.items():
+            compare(f"--values, 1,000,000 {name}", job, "plain numbers", plain)
         first = run(unjitter(f"denoise 1000.csv {noise} -o out.csv --plot out.png"), NUMBA_CACHE_DIR=folder)
         row("the very first denoise, with a plot", first[0], "", "", first[1])
 

@@ -24,7 +24,7 @@ def measures(seed):
 def levy_by_definition(mu, nu, starts=(0, 0), clip=None):
     def cumulative(which, x):
         atoms, masses = (mu, nu)[which]
-        return starts[which] + (atoms <= np.clip(x, *clip or (None, None))[:, None]) @ masses
+        return starts[which] + (atoms <= np.clip(x, *clip or (-np.inf, np.inf))[:, None]) @ masses
 
     def fits(eps):
         x = np.concatenate([mu[0] + shift for shift in (-eps, 0, eps)] + [nu[0], [-99]])
