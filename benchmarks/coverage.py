@@ -65,13 +65,15 @@ def of_sequence(design, n, seeds):
 
 def refusals(design, runs):
     """How often right noise is refused, and how often doubted."""
-    warnings.simplefilter("ignore")
+    warnings.simplefilter("error", uj.NoiseWarning)
     rng, refused, doubted = np.random.default_rng(0), 0, 0
     for run in range(runs):
         n = (30, 100, 300, 1000, 3000)[run % 5]
         x = (design(n, rng) + rng.random(n)).round(2 if run % 2 else 15)
         try:
-            doubted += uj.fit(x, (0, 1), method="midpoint").warning is not None
+            uj.fit(x, (0, 1), method="midpoint")
+        except uj.NoiseWarning:
+            doubted += 1
         except uj.InputError:
             refused += 1
     return refused, doubted

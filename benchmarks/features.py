@@ -5,6 +5,7 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -57,11 +58,11 @@ def intervals(name):
 
 
 def of_fit(use):
-    """The time for `use` alone: each call gets a copy of one fit, with nothing cached but the model."""
+    """The time for `use` alone: each call gets a copy of one fit, with nothing cached but the posterior."""
 
     def job(n, rng):
         fit = uj.fit(x := readings(n, rng), UNIT)
-        return lambda: use(uj.Fit(fit.model, fit.setting, fit.method, fitted=fit.fitted), x)
+        return lambda: use(uj.Fit(replace(fit._analysis)), x)
 
     return job
 

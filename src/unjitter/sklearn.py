@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from unjitter.adapters.measurements import as_noise
 from unjitter.api.fitting import warn
-from unjitter.api.functions import Ends, fit
+from unjitter.api.functions import fit
 from unjitter.api.result import Fit
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError
-from unjitter.core.tilt import Shape
-from unjitter.methods.choose import Method
+from unjitter.api.types import Pair
+from unjitter.data.measurements import as_noise
+from unjitter.estimators.registry import Method
+from unjitter.likelihoods.tilt import Shape
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError
 
 
 class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,9 +33,9 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def __init__(
         self,
-        noise: Ends | None = None,
+        noise: Pair | None = None,
         *,
-        bounds: Ends | None = None,
+        bounds: Pair | None = None,
         step: float | None = None,
         tilt: str | Shape | None = None,
         sequence: bool = False,
@@ -65,7 +66,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_column(self, x: Floats, noise: Ends, weights: Any) -> Fit:
+    def _fit_column(self, x: Floats, noise: Pair, weights: Any) -> Fit:
         options = self.get_params(deep=False) | {"noise": noise, "weights": weights}
         try:
             return fit(x, **options)

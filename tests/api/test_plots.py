@@ -54,6 +54,6 @@ def test_dates_are_drawn_as_dates():
 def test_odd_fits_are_drawn_alone_and_in_groups(make):
     fit = make()
     for fits in ([(None, fit)], [(f"_$\\bad{i}$", fit) for i in range(2)], [(str(i), fit) for i in range(9)]):
-        figure = draw(fits, "cost in $ or $\\x", 0.95)
+        figure = draw([(label, fit._analysis.scene()) for label, fit in fits], "cost in $ or $\\x", 0.95)
         figure.savefig(io.BytesIO(), dpi=20)
         assert np.isfinite([ax.get_xlim() for ax in figure.axes]).all()

@@ -12,7 +12,8 @@ from unjitter.sklearn import Denoiser
 
 @parametrize_with_checks([Denoiser(noise=(-0.5, 0.5))])
 @pytest.mark.filterwarnings("ignore::unjitter.NoiseWarning")
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # else one check is skipped
     check(estimator)
 
 

@@ -178,13 +178,13 @@ def test_standard_input_and_gzip(unjitter, monkeypatch):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(estimates, monkeypatch):
-    monkeypatch.setattr("unjitter.adapters.limits.FILE_BYTES", 1000)
+    monkeypatch.setattr("unjitter.data.limits.FILE_BYTES", 1000)
     estimates(gzip.compress(b"wait_ms" + b"\n1" * 1000), MIDPOINT, fails="more than 1,000 bytes")
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_too_many_rows_are_refused_whatever_ends_them(estimates, monkeypatch, ending):
-    monkeypatch.setattr("unjitter.adapters.limits.ROWS", 10)
+    monkeypatch.setattr("unjitter.data.limits.ROWS", 10)
     assert len(estimates(f"wait_ms{ending}" + f"1{ending}" * 10, MIDPOINT)) == 10
     monkeypatch.setattr("polars.read_csv", None)
     estimates(f"wait_ms{ending}" + f"1{ending}" * 11, MIDPOINT, fails="more than 10 rows")

@@ -3,7 +3,7 @@ import pytest
 
 import unjitter as uj
 from benchmarks import workloads
-from unjitter.core.rows import from_intervals, from_readings
+from unjitter.likelihoods.observations import from_intervals, from_readings
 
 UNIT = (0.0, 1.0)
 

@@ -9,7 +9,7 @@ import pytest
 from numba.core import event
 
 import unjitter as uj
-from unjitter.core import jit
+from unjitter.numerics import jit
 
 
 def test_a_function_with_no_module_still_compiles():
@@ -24,12 +24,14 @@ def triple(x):
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize("kept", [0, 30])
-def test_a_cache_file_that_was_cut_short_is_made_again(tmp_path, monkeypatch, suffix, kept):
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:30], lambda data: data.replace(b"numba.", b"moved.")]
+)
+def test_a_cache_file_that_cannot_be_read_is_made_again(tmp_path, monkeypatch, suffix, damage):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     jit.kernel(triple)(1)
     [path] = tmp_path.rglob(f"*.{suffix}")
-    path.write_bytes(path.read_bytes()[:kept])
+    path.write_bytes(damage(path.read_bytes()))
     assert jit.kernel(triple)(2) == 6
     again = jit.kernel(triple)
     assert (again(3), len(again.stats.cache_hits)) == (9, 1)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.core import slow
-from unjitter.core import posterior
-from unjitter.core.distribution import Distribution
-from unjitter.core.windows import Windows
+from unjitter.likelihoods import window_posterior as posterior
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.windows import Windows
 
 LEVELS = np.array([0.05, 0.37, 0.95])
 

@@ -4,9 +4,9 @@ import pytest
 import unjitter as uj
 from benchmarks import workloads
 from tests.core import slow
-from unjitter.core import solver
-from unjitter.core.errors import ConvergenceError
-from unjitter.core.sorting import sort_with_order
+from unjitter.numerics.errors import ConvergenceError
+from unjitter.numerics.sorting import sort_with_order
+from unjitter.solvers import range_solver as solver
 
 
 def awkward_rows(rng):

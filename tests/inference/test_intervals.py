@@ -50,8 +50,9 @@ def test_limits_for_the_distribution_cover_even_at_an_atom(name):
 
 def test_limits_are_not_much_wider_than_the_npmles_spread():
     found = [
-        (np.diff(fit.cdf_interval(0.0))[0], uj.npmle(fit.sample.rows.windows.low, fit.sample.rows.windows.high).cdf(0))
+        (np.diff(fit.cdf_interval(0.0))[0], uj.npmle(x - 1, x).cdf(0))
         for _, fit in fits("normal", 200, 60)
+        for x in [fit._analysis.sample.rows.readings]
     ]
     widths, npmles = np.transpose(found)
     assert widths.mean() <= 1.5 * 3.92 * npmles.std()

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def check(x, noise, **options):
+    """Raises for a refusal, and in this file for a warning too."""
     return uj.fit(x, noise, method="midpoint", **options)
 
 
@@ -23,14 +24,14 @@ def test_right_noise_passes(n, decimals):
     rng = np.random.default_rng(0)
     for draw in [*DESIGNS.values()] * 3:
         x = (draw(n, rng) + rng.random(n)).round(decimals)
-        assert check(np.tile(x, rng.choice([1, 3])), (0, 1)).warning is None
+        check(np.tile(x, rng.choice([1, 3])), (0, 1))
 
 
 @pytest.mark.parametrize("width", [6, 10])
 def test_a_wrong_width_is_refused_with_the_right_one(width):
     with pytest.raises(uj.InputError, match="a width near 8 would fit"):
         check(latencies(), (0, width))
-    assert check(latencies(), (0, width), check=False).warning is None
+    check(latencies(), (0, width), check=False)
 
 
 def test_noise_wider_than_smooth_readings_is_refused():
@@ -46,7 +47,7 @@ def test_a_divisor_of_the_width_is_doubted(width):
 
 def test_with_whole_steps_both_ends_count():
     x = 100 + np.random.default_rng(0).integers(-3, 4, 1000)
-    assert check(x, (-3, 3), step=1).warning is None
+    check(x, (-3, 3), step=1)
     with pytest.raises(uj.InputError, match="contradict"):
         check(x, (-7, 7), step=1)
 
@@ -67,8 +68,8 @@ def test_real_files(data):
 
     usb = column("usb_latency_8ms")
     assert np.mean(np.abs(uj.denoise(usb, (0, 8)) - 1.575) <= 0.125) >= 0.95
-    assert check(column("usb_latency_1ms"), (0, 1)).warning is None
-    assert check(column("m13_dithered_with_truth", 2), (-8, 8)).warning is None
+    check(column("usb_latency_1ms"), (0, 1))
+    check(column("m13_dithered_with_truth", 2), (-8, 8))
     for width in (6, 10):
         with pytest.raises(uj.InputError, match="near 8 "):
             check(usb, (0, width))
@@ -80,16 +81,16 @@ def test_real_files(data):
 def test_heavy_rows_are_not_evidence_against_the_noise(seed):
     rng = np.random.default_rng(seed)
     for weights in rng.zipf(2, 1000), rng.lognormal(0, 2, 1000), np.append(250, np.ones(999)):
-        assert check(rng.normal(0, 1, 1000) + rng.random(1000), (0, 1), weights=weights).warning is None
+        check(rng.normal(0, 1, 1000) + rng.random(1000), (0, 1), weights=weights)
 
 
 @pytest.mark.parametrize("decimals", [2, 15])
 def test_an_outlier_is_not_a_recording_step(decimals):
     x = np.random.default_rng(0).random(1000).round(decimals)
-    assert check(np.append(x, 1e15), (0, 1)).warning is None
+    check(np.append(x, 1e15), (0, 1))
 
 
 def test_whole_steps_are_allowed_for_where_the_readings_are_too_sparse_to_show_them():
     rng = np.random.default_rng(0)
     x = rng.integers(0, 10**6, 500) + rng.integers(0, 4, 500)
-    assert uj.fit(x, (0, 3), step=1, method="midpoint").warning is None
+    uj.fit(x, (0, 3), step=1, method="midpoint")

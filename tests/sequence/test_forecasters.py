@@ -5,13 +5,13 @@ from math import erf, sqrt
 import numpy as np
 import pytest
 
-from unjitter.core.rows import from_readings
-from unjitter.methods.sequence import filters, kernels, shapes
-from unjitter.methods.sequence.cycle import find_period
-from unjitter.methods.sequence.level import Level
-from unjitter.methods.sequence.misses import masses_around
-from unjitter.methods.sequence.ranks import Curve, Ranks
-from unjitter.methods.sequence.series import Series
+from unjitter.estimators.sequence import filters, kernels, shapes
+from unjitter.estimators.sequence.cycle import find_period
+from unjitter.estimators.sequence.level import Level
+from unjitter.estimators.sequence.misses import masses_around
+from unjitter.estimators.sequence.ranks import Curve, Ranks
+from unjitter.estimators.sequence.series import Series
+from unjitter.likelihoods.observations import from_readings
 
 CELL = 1 / 32
 GRID = np.arange(-120, 160)

@@ -9,7 +9,7 @@ import pytest
 import unjitter as uj
 from benchmarks.sequence_accuracy import OTHERS, REAL, real_series, score
 from unjitter.compound import SEQUENCES, extended_envelope
-from unjitter.methods.sequence import series
+from unjitter.estimators.sequence import series
 
 
 def fit(readings, noise=(0, 1), **options):

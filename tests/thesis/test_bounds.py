@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from unjitter.compound import bounds, levy_distance, rho
-from unjitter.core.errors import InputError
+from unjitter.numerics.errors import InputError
 
 SEEDS = range(60)
 

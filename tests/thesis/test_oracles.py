@@ -15,8 +15,8 @@ from unjitter.compound import (
     regret,
     sample_readings,
 )
-from unjitter.core.errors import InputError
-from unjitter.methods.thesis import neighbours
+from unjitter.estimators.thesis import neighbours
+from unjitter.numerics.errors import InputError
 
 TILTS = [
     ("uniform", None),

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import unjitter as uj
 from tests.thesis import formulas
 from tests.thesis.formulas import SHAPES, decimals
-from unjitter.core.errors import InputError
-from unjitter.core.rows import from_intervals, from_readings
-from unjitter.core.tilt import TruncatedExponential, bind_tilt
-from unjitter.inference.row_intervals import row_interval, with_honest_errors
-from unjitter.methods.thesis import Phi, ThetaT, TwoStage, neighbours
+from unjitter.estimators.thesis import Phi, ThetaT, TwoStage, neighbours
+from unjitter.likelihoods.observations import from_intervals, from_readings
+from unjitter.likelihoods.tilt import TruncatedExponential, likelihood_of
+from unjitter.numerics.errors import InputError
 
 TILTS = [
     ("uniform", None),
@@ -28,7 +28,7 @@ METHODS = [TwoStage(), ThetaT(), Phi(), ThetaT(k=2), Phi(k=3)]
 
 def rows_of(x, noise=(0.0, 1.0), tilt=None, **options):
     x = np.array(x, float)
-    return from_readings(x, noise, tilt=tilt and bind_tilt(tilt, x, noise), **options)
+    return from_readings(x, noise, likelihood=likelihood_of(tilt, x, noise), **options)
 
 
 def estimates(method, x, **options):
@@ -193,14 +193,11 @@ def test_new_rows_and_pickles(method):
 def test_one_stage_intervals_hold_the_estimate_and_its_error_is_foreseen():
     rng = np.random.default_rng(0)
     truth = rng.normal(0, 0.5, 3000)
-    rows = rows_of(truth + rng.random(3000))
-    model = ThetaT().fit(rows)
-    judged = with_honest_errors(model, rows)
-    found, squared_error = judged.moments(rows)
-    low, high = row_interval(rows, judged, 0.9, found)
-    assert ((low <= found) & (found <= high)).all()
-    assert squared_error.mean() == pytest.approx(np.mean((found - truth) ** 2), rel=0.15)
-    assert model.distribution.std() == pytest.approx(0.5, rel=0.1)
+    fit = uj.fit(truth + rng.random(3000), (0, 1), method="theta-t")
+    low, high = fit.estimate_interval()
+    assert ((low <= fit.estimates) & (fit.estimates <= high)).all()
+    assert fit.expected_rmse**2 == pytest.approx(np.mean((fit.estimates - truth) ** 2), rel=0.15)
+    assert fit.distribution.std() == pytest.approx(0.5, rel=0.1)
 
 
 X = np.linspace(0, 1, 5)

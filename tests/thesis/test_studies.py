@@ -9,7 +9,7 @@ from unjitter.compound import DESIGNS, SEQUENCES, ThetaT, TwoStage, study
 from unjitter.compound.reproduction import RESULTS, findings
 from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, WITHIN_ERROR, Curve, Finding
 from unjitter.compound.simulation import Simulated
-from unjitter.core.errors import InputError
+from unjitter.numerics.errors import InputError
 from unjitter.plots.style import new_figure
 
 

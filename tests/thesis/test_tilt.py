@@ -10,13 +10,13 @@ import unjitter as uj
 from tests.thesis import formulas
 from tests.thesis.formulas import SHAPES
 from unjitter.compound import DESIGNS, TruncatedExponential, sample_readings
-from unjitter.core import tilted_posterior
-from unjitter.core.distribution import Distribution
-from unjitter.core.errors import InputError
-from unjitter.core.rows import from_readings
-from unjitter.core.tilt import bind_tilt, parse_tilt
-from unjitter.core.tilt_places import occupied
-from unjitter.core.tilted_mle import tilted_maximum_likelihood
+from unjitter.likelihoods import tilted_posterior
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.observations import from_readings
+from unjitter.likelihoods.tilt import as_shape, bind_tilt
+from unjitter.numerics.errors import InputError
+from unjitter.numerics.places import occupied
+from unjitter.solvers.tilted_mle import tilted_maximum_likelihood
 
 UNIT = 0.0, 1.0
 
@@ -49,7 +49,7 @@ def test_occupied_places(far):
 
 
 def test_the_name_is_read_back():
-    assert parse_tilt(TruncatedExponential(np.float64(-0.1)).name) == TruncatedExponential(-0.1)
+    assert as_shape(TruncatedExponential(np.float64(-0.1)).name) == TruncatedExponential(-0.1)
 
 
 @pytest.mark.parametrize(

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from unjitter.adapters.columns import as_column
-from unjitter.adapters.containers import shaped
-from unjitter.adapters.scales import Scale
-from unjitter.core.arrays import Floats, Interval
-from unjitter.core.distribution import Distribution
-from unjitter.core.errors import InputError
-from unjitter.core.mle import Npmle
+from unjitter.api.types import Values
+from unjitter.data.columns import as_column
+from unjitter.data.containers import shaped
+from unjitter.data.scales import Scale
+from unjitter.likelihoods.distribution import Distribution, Npmle
+from unjitter.numerics.arrays import Floats, Interval
+from unjitter.numerics.errors import InputError
 
 
-def encoded(t: Any, scale: Scale) -> Floats:
+def encoded(t: Values, scale: Scale) -> Floats:
     column = as_column(t, "t")
     return scale.encode(column, "t").reshape(column.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class ScaledDistribution:
-    """`core.distribution.Distribution`, taking and giving the user's values. An end that is open or unknown is NaT."""
+    """A `Distribution`, taking and giving the user's values. An end that is open or unknown is NaT."""
 
     core: Distribution
     scale: Scale
@@ -38,13 +38,13 @@ class ScaledDistribution:
     def mass(self) -> Floats:
         return self.core.mass
 
-    def cdf(self, t: Any) -> Any:
+    def cdf(self, t: Values) -> Any:
         return self.core.cdf(encoded(t, self.scale))
 
-    def cdf_bounds(self, t: Any) -> Interval:
+    def cdf_bounds(self, t: Values) -> Interval:
         return self.core.cdf_bounds(encoded(t, self.scale))
 
-    def sf(self, t: Any) -> Any:
+    def sf(self, t: Values) -> Any:
         return 1 - self.cdf(t)
 
     def ppf(self, p: Any) -> Any:

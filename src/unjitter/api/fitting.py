@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.adapters import limits
-from unjitter.adapters.groups import Group
-from unjitter.adapters.measurements import Measurements, Sample
-from unjitter.adapters.parallel import in_parallel
-from unjitter.adapters.times import NAT
-from unjitter.api.result import Fit
-from unjitter.core.errors import InputError
+from unjitter.api.analysis import Analysis
+from unjitter.data import limits
+from unjitter.data.groups import Group
+from unjitter.data.measurements import EncodedRows, Measurements
+from unjitter.data.times import NAT
+from unjitter.estimators.registry import Method, choose_estimator
 from unjitter.inference.noise_check import NoiseWarning, check_noise
-from unjitter.methods.choose import Method, fit_model
+from unjitter.numerics.errors import InputError
+from unjitter.numerics.parallel import in_parallel
 
 Result = TypeVar("Result")
 # Small groups travel together, since each task has a cost of its own.
@@ -33,23 +33,22 @@ class Fitter:
     sequence: bool = False
     check: bool = True
 
-    def fit(self, measurements: Measurements, tests: int = 1) -> Fit:
+    def fit(self, measurements: Measurements, tests: int = 1) -> Analysis:
         """`tests` is the number of fits whose noise is checked together."""
-        setting, sample = measurements.prepare()
+        estimator = choose_estimator(self.method, self.sequence)
+        settings, sample = measurements.prepare()
         if self.sequence:
             sample.check_is_series()
         limits.refuse_extreme_units(sample.rows.windows)
-        warning = self.doubt(sample, tests)
-        model = fit_model(sample.rows, self.method, self.sequence)
-        name = self.method if isinstance(self.method, str) else getattr(self.method, "name", repr(self.method))
-        return Fit(model, setting, name, self.sequence, sample, warning)
+        warning = self.noise_warning(sample, tests)
+        return Analysis(estimator.fit(sample.rows), settings, estimator.name, self.sequence, sample, warning)
 
-    def doubt(self, sample: Sample, tests: int = 1) -> str | None:
+    def noise_warning(self, sample: EncodedRows, tests: int = 1) -> str | None:
         show = partial(sample.scale.show_width, digits=3)
         return check_noise(sample.rows, show, tests) if self.check else None
 
     def fit_groups(
-        self, measurements: Measurements, groups: Sequence[Group], use: Callable[[Fit], Result]
+        self, measurements: Measurements, groups: Sequence[Group], use: Callable[[Analysis], Result]
     ) -> Iterator[tuple[Group, Result]]:
         """What `use` makes of each group's fit, in order. A group in which every row is missing is left out."""
         missing = np.logical_and.reduce([column.missing for column in measurements.values])
@@ -68,7 +67,7 @@ class Fitter:
         return zip(groups, results, strict=True)
 
     def _fit_task(
-        self, use: Callable[[Fit], Result], tests: int, task: list[tuple[Group, Measurements]]
+        self, use: Callable[[Analysis], Result], tests: int, task: list[tuple[Group, Measurements]]
     ) -> list[Result]:
         results = []
         for group, measurements in task:

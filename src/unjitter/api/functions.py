@@ -6,38 +6,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjitter.adapters.columns import as_column
-from unjitter.adapters.containers import like, shaped
-from unjitter.adapters.groups import split
-from unjitter.adapters.measurements import Measurements, Setting, as_weights
-from unjitter.adapters.scales import choose_scale
-from unjitter.adapters.times import in_zone
+from unjitter.api.analysis import Analysis
 from unjitter.api.distributions import ScaledNpmle
 from unjitter.api.fitting import Fitter, gather, group_warnings, warn
 from unjitter.api.result import Fit
-from unjitter.core.arrays import Interval
-from unjitter.core.errors import InputError
-from unjitter.core.mle import Npmle, maximum_likelihood
-from unjitter.core.tilt import Shape
-from unjitter.core.windows import Closed
-from unjitter.methods.choose import Method
-
-Ends = tuple[Any, Any] | list[Any]
+from unjitter.api.types import Container, Pair, Value, Values
+from unjitter.data.columns import as_column
+from unjitter.data.containers import like, shaped
+from unjitter.data.groups import split
+from unjitter.data.measurements import Measurements, Settings, as_weights
+from unjitter.data.scales import choose_scale
+from unjitter.data.times import in_zone
+from unjitter.estimators.registry import Method
+from unjitter.likelihoods.distribution import Npmle
+from unjitter.likelihoods.tilt import Shape
+from unjitter.likelihoods.windows import Closed
+from unjitter.numerics.arrays import Interval
+from unjitter.numerics.errors import InputError
+from unjitter.solvers.mle import maximum_likelihood
 
 
 def denoise(
-    x: Any,
-    noise: Ends,
+    x: Container,
+    noise: Pair,
     *,
-    bounds: Ends | None = None,
-    step: Any = None,
+    bounds: Pair | None = None,
+    step: Value = None,
     tilt: str | Shape | None = None,
     sequence: bool = False,
-    by: Any = None,
-    weights: Any = None,
+    by: Values = None,
+    weights: Values = None,
     method: Method = "auto",
     check: bool = True,
-) -> Any:
+) -> Container:
     """Estimate the true value behind each reading, where `reading = truth + noise`.
 
     The distribution of the true values is learned from all the readings. Each estimate is then the mean of that
@@ -91,22 +92,27 @@ def denoise(
         results = list(fitter.fit_groups(measurements, split(by, measurements.shape), _estimate))
         estimates = gather([(group, found) for group, (found, _) in results], int(np.prod(measurements.shape)))
         warn(" ".join(group_warnings([(group, warning) for group, (_, warning) in results])))
-    return like(x, estimates, measurements.scale.zone)
+    return like(x, estimates, measurements.scale.zone)  # type: ignore[no-any-return]
 
 
 def fit(
-    x: Any,
-    noise: Ends,
+    x: Values,
+    noise: Pair,
     *,
-    bounds: Ends | None = None,
-    step: Any = None,
+    bounds: Pair | None = None,
+    step: Value = None,
     tilt: str | Shape | None = None,
     sequence: bool = False,
-    weights: Any = None,
+    weights: Values = None,
     method: Method = "auto",
     check: bool = True,
 ) -> Fit:
-    """Learn the distribution of the true values from noisy readings. The method and arguments are those of `denoise`.
+    """Learn the distribution of the true values from noisy readings, by the method of `denoise`.
+
+    Parameters
+    ----------
+    x, noise, bounds, step, tilt, sequence, weights, method, check
+        As in `denoise`.
 
     Examples
     --------
@@ -121,20 +127,28 @@ def fit(
 
 
 def fit_intervals(
-    low: Any,
-    high: Any,
+    low: Values,
+    high: Values,
     *,
-    weights: Any = None,
+    weights: Values = None,
     closed: Closed = "right",
-    bounds: Ends | None = None,
-    step: Any = None,
+    bounds: Pair | None = None,
+    step: Value = None,
     method: Method = "auto",
 ) -> Fit:
     """Learn the distribution of true values that are each known only to lie between `low` and `high`.
 
-    Equal ends are an exact value, and an infinite end (for times, a missing one) is open. `closed` says which ends
-    belong to a window: `"right"` is `(low, high]`; or `"left"`, or `"both"`. The other arguments are those of
-    `denoise`. The windows must not depend on the true values in any way other than by holding them.
+    The windows must not depend on the true values in any way other than by holding them.
+
+    Parameters
+    ----------
+    low, high
+        The ends of each row's window. Equal ends are an exact value, and an infinite end (for times, a missing one)
+        is open.
+    closed
+        Which ends belong to a window: `"right"` is `(low, high]`; or `"left"`, or `"both"`.
+    weights, bounds, step, method
+        As in `denoise`.
 
     References
     ----------
@@ -149,12 +163,17 @@ def fit_intervals(
     return _finished(Fitter(method), Measurements.of_intervals(low, high, closed, weights, bounds, step), low)
 
 
-def npmle(low: Any, high: Any, weights: Any = None, closed: Closed = "right") -> Npmle | ScaledNpmle:
+def npmle(low: Values, high: Values, weights: Values = None, closed: Closed = "right") -> Npmle | ScaledNpmle:
     """The exact nonparametric maximum-likelihood estimate (Turnbull's) of the distribution of values in windows.
 
     The result has `low`, `high` and `mass` for the cells that carry mass, `cdf_bounds(t)`, `log_likelihood`, and a
     `gap` of at most 1e-9: no distribution's log-likelihood is higher by more than `gap` times the total weight.
-    `ConvergenceError` is raised if that cannot be shown. The arguments are those of `fit_intervals`.
+    `ConvergenceError` is raised if that cannot be shown.
+
+    Parameters
+    ----------
+    low, high, weights, closed
+        As in `fit_intervals`.
 
     References
     ----------
@@ -167,13 +186,13 @@ def npmle(low: Any, high: Any, weights: Any = None, closed: Closed = "right") ->
     array([0.25, 0.5 , 0.25])
     """
     ends = as_column(low, "the low ends", copy=False), as_column(high, "the high ends", copy=False)
-    setting = Setting(choose_scale(ends).centred(ends, None), closed=closed)
-    sample = setting.intervals(*ends, as_weights(weights, ends[0].shape, copy=False))
+    settings = Settings(choose_scale(ends).centred(ends, None), closed=closed)
+    sample = settings.intervals(*ends, as_weights(weights, ends[0].shape, copy=False))
     found = maximum_likelihood(sample.rows.counted.windows)
     return found if sample.scale.is_identity else ScaledNpmle(found, sample.scale)
 
 
-def windows(values: Any, event: Any = None, *, step: float | None = None, decimal: str | None = None) -> Interval:
+def windows(values: Values, event: Values = None, *, step: float | None = None, decimal: str | None = None) -> Interval:
     """Read one column of values and windows as the `(low, high)` that `fit_intervals` and `npmle` take.
 
     The ends are for the default, `closed="right"`. Bands such as `10-19` and `20-29` are made to meet, at 20. Text
@@ -208,10 +227,10 @@ def windows(values: Any, event: Any = None, *, step: float | None = None, decima
     >>> print(*windows([2, 4, 5], event=["yes", "no", "yes"]))
     [2. 4. 5.] [ 2. inf  5.]
     """
-    from unjitter.adapters.cells import Hints
-    from unjitter.adapters.table import Spelling
-    from unjitter.adapters.window_cells import read_events, read_windows
-    from unjitter.adapters.window_input import as_cells
+    from unjitter.io.cells import Hints
+    from unjitter.io.table import Spelling
+    from unjitter.io.window_cells import read_events, read_windows
+    from unjitter.io.window_input import as_cells
 
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", not {decimal!r}')
@@ -231,6 +250,11 @@ def windows(values: Any, event: Any = None, *, step: float | None = None, decima
 def load(path: str | PathLike[str]) -> Fit:
     """Read a fit that `Fit.save` wrote. It holds no rows, and estimates new ones through `predict`.
 
+    Parameters
+    ----------
+    path
+        The JSON file, from this release or any earlier one.
+
     Examples
     --------
     >>> import tempfile
@@ -239,19 +263,17 @@ def load(path: str | PathLike[str]) -> Fit:
     ...     print(load(f"{folder}/fit.json").predict_intervals(1, 7))
     4.0
     """
-    from unjitter.adapters.saved import Saved
+    from unjitter.io.saved import Saved
 
     saved = Saved.read(path)
-    return Fit(saved.model, saved.setting, saved.method, saved.sequence, loaded=True)
+    return Fit(Analysis(saved.posterior, saved.settings, saved.method, saved.sequence, loaded=True))
 
 
-def _estimate(fitted: Fit) -> tuple[NDArray[Any], str | None]:
-    return fitted.flat_estimates(), fitted.warning
+def _estimate(fitted: Analysis) -> tuple[NDArray[Any], str | None]:
+    return fitted.row_estimates(), fitted.warning
 
 
-def _finished(fitter: Fitter, measurements: Measurements, data: Any) -> Fit:
+def _finished(fitter: Fitter, measurements: Measurements, data: Values) -> Fit:
     fitted = fitter.fit(measurements)
-    if measurements.scale.zone:
-        fitted.container = data
     warn(fitted.warning)
-    return fitted
+    return Fit(fitted, data if measurements.scale.zone else None)

@@ -1,19 +1,18 @@
 """What a fit found, in plain words or as JSON."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from unjitter.adapters.durations import SECOND, TICKS
-from unjitter.adapters.measurements import Setting
-from unjitter.adapters.scales import TickScale
-from unjitter.core.errors import InputError
-from unjitter.core.rows import Rows
-from unjitter.core.windows import Windows
-
-if TYPE_CHECKING:
-    from unjitter.api.result import Fit
+from unjitter.api.analysis import Analysis
+from unjitter.data.durations import SECOND, TICKS
+from unjitter.data.measurements import Settings
+from unjitter.data.scales import TickScale
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tilt import in_words
+from unjitter.likelihoods.windows import Windows
+from unjitter.numerics.errors import InputError
 
 _QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
 _FEWEST_BEYOND = 5
@@ -36,7 +35,7 @@ class Statistic(NamedTuple):
 class Summary:
     """Numbers are in the core's units until they are printed."""
 
-    setting: Setting
+    settings: Settings
     method: str
     description: str
     counts: dict[str, int] = field(default_factory=dict)
@@ -47,12 +46,12 @@ class Summary:
     spread: float = 0.0
 
     @classmethod
-    def of(cls, fit: "Fit", level: float | None = None, rows_say: str | None = None) -> Self:
+    def of(cls, fit: Analysis, level: float | None = None, rows_say: str | None = None) -> Self:
         """Confidence intervals take time, so they are there only if a `level` is given.
 
         `rows_say` is a sentence on how the rows were read, in place of the one that the settings give.
         """
-        summary = cls(fit.setting, fit.method, _describe(fit, rows_say))
+        summary = cls(fit.settings, fit.method, _describe(fit, rows_say))
         if fit.fitted is not None:
             summary.counts, summary.errors = count_rows(fit.fitted.rows), fit.errors
             if fit.loaded:
@@ -66,8 +65,8 @@ class Summary:
         summary._add_statistics(fit)
         return summary
 
-    def _add_statistics(self, fit: "Fit") -> None:
-        distribution, level = fit.model.distribution, self.level
+    def _add_statistics(self, fit: Analysis) -> None:
+        distribution, level = fit.distribution, self.level
         if np.isnan(distribution.mean()) or (self.counts.get("open") and _has_open_row(fit.sample.rows)):
             self.notes.append("There is no mean, because some windows have an open end.")
         else:
@@ -83,11 +82,11 @@ class Summary:
         ends = np.concatenate((distribution.ppf([0.25, 0.75]), self.errors[1:], [0]))
         self.spread = float(ends[1] - ends[0] if ends[1] > ends[0] else np.nanmax(ends[2:]))
 
-    def _supports(self, fit: "Fit", p: float) -> bool:
+    def _supports(self, fit: Analysis, p: float) -> bool:
         if self.level:
             return fit.confidence.supports(p)
         enough = fit.loaded or _least_rows(fit.sample.rows.counted.windows) * (1 - p) >= _FEWEST_BEYOND - 1e-9
-        return enough and bool(np.isfinite(fit.model.distribution.ppf(p)))
+        return enough and bool(np.isfinite(fit.distribution.ppf(p)))
 
     def lines(self) -> list[str]:
         opening = count_line(self.counts) if self.counts else "A saved fit."
@@ -97,7 +96,7 @@ class Summary:
         return self._gain() + self._table() + self.notes
 
     def to_dict(self) -> dict[str, Any]:
-        setting, (own, plain) = self.setting, self.errors
+        settings, (own, plain) = self.settings, self.errors
         statistics = {
             name: dict(zip(Statistic._fields, map(self._value, numbers), strict=True))
             for name, numbers in self.statistics.items()
@@ -105,8 +104,8 @@ class Summary:
         return self.counts | {
             "method": self.method,
             "description": self.description,
-            "noise": setting.noise and [self._width(end) for end in setting.noise],
-            "closed": setting.closed,
+            "noise": settings.noise and [self._width(end) for end in settings.noise],
+            "closed": settings.closed,
             "expected_rmse": self._width(own),
             "midpoint_rmse": self._width(plain),
             "level": self.level,
@@ -117,7 +116,7 @@ class Summary:
     def _gain(self) -> list[str]:
         if not self.errors[1] > 0:
             return []
-        own, plain = (self.setting.scale.show_width(error, 3) for error in self.errors)
+        own, plain = (self.settings.scale.show_width(error, 3) for error in self.errors)
         lines = [f"Expected error of an estimate (root mean square): {own}, against {plain} for the window's midpoint."]
         if self.errors[0] > _NO_GAIN * self.errors[1] and self.method != "midpoint":
             subject = "These data allow" if self.method == "auto" else "This method gives"
@@ -132,13 +131,13 @@ class Summary:
             resolution = (high - low) / 10 if 0 < high - low < np.inf else self.spread / 100
             # One limit may be very far off, and must not blur the rest.
             resolution = min(resolution, max(self.spread, min(value - low, high - value)) / 2) or resolution
-            shown = [self.setting.scale.show(number, resolution) for number in (value, low, high)]
+            shown = [self.settings.scale.show(number, resolution) for number in (value, low, high)]
             rows.append((name, shown[0], _span(shown[1], shown[2], low, high) if self.level else ""))
         width = max(len(row[1]) for row in rows)
         return [f"  {name:<11}  {value:>{width}}  {span}".rstrip() for name, value, span in rows]
 
     def _value(self, core: float) -> float | int | str | None:
-        scale = self.setting.scale
+        scale = self.settings.scale
         if not np.isfinite(core) or scale.kind == "duration":
             return self._width(core + scale.origin)
         if scale.kind in ("date", "timestamp"):
@@ -146,7 +145,7 @@ class Summary:
         return scale.decode(np.array([core]))[0].item()  # type: ignore[no-any-return]
 
     def _width(self, core: float) -> float | None:
-        scale = self.setting.scale
+        scale = self.settings.scale
         seconds = TICKS[scale.unit] / SECOND if isinstance(scale, TickScale) and scale.kind != "integer" else 1
         return float(core * seconds) if np.isfinite(core) else None
 
@@ -158,13 +157,13 @@ def count_line(counts: dict[str, int]) -> str:
     return f"{rows}{': ' * bool(parts)}{', '.join(parts)}."
 
 
-def count_rows(rows: Rows) -> dict[str, int]:
+def count_rows(rows: Observations) -> dict[str, int]:
     given, width = len(rows if rows.present is None else rows.present), rows.windows.high - rows.windows.low
     exact, unbounded = np.count_nonzero(width <= 1.5 * (rows.step or 0)), np.count_nonzero(np.isinf(width))
     return {"rows": given, "missing": given - len(rows), "exact": int(exact), "open": int(unbounded)}
 
 
-def _has_open_row(rows: Rows) -> bool:
+def _has_open_row(rows: Observations) -> bool:
     """Whether a row with an open end has any weight."""
     windows = rows.windows
     return bool(
@@ -177,20 +176,20 @@ def _least_rows(windows: Windows) -> float:
     return windows.total / (1.0 if windows.weights is None else min(windows.weights.min(), 1.0))
 
 
-def _describe(fit: "Fit", rows_say: str | None) -> str:
-    setting, scale = fit.setting, fit.setting.scale
+def _describe(fit: Analysis, rows_say: str | None) -> str:
+    settings, scale = fit.settings, fit.settings.scale
     if rows_say is not None:
         sentences = [rows_say]
-    elif setting.closed is not None:
-        sentences = [f"Each true value lies {_ENDS[setting.closed]}."]
+    elif settings.closed is not None:
+        sentences = [f"Each true value lies {_ENDS[settings.closed]}."]
     else:
-        ends = setting.noise and "from {} to {}".format(*map(scale.show_width, setting.noise))
-        shape = "spread evenly" if setting.tilt is None else f"tilted by {getattr(setting.tilt, 'name', 'a function')}"
-        sentences = [f"Each reading is its true value plus noise, {shape} {ends or 'between ends that differ by row'}."]
-    if setting.step is not None:
-        sentences.append(f"Values come in whole steps of {scale.show_width(setting.step)}.")
-    if np.isfinite(setting.bounds).any():
-        low, high = setting.bounds
+        ends = settings.noise and "from {} to {}".format(*map(scale.show_width, settings.noise))
+        noise = f"{in_words(settings.tilt)} {ends or 'between ends that differ by row'}"
+        sentences = [f"Each reading is its true value plus noise, {noise}."]
+    if settings.step is not None:
+        sentences.append(f"Values come in whole steps of {scale.show_width(settings.step)}.")
+    if np.isfinite(settings.bounds).any():
+        low, high = settings.bounds
         sentences.append(f"True values are {_span(scale.show(low), scale.show(high), low, high)}.")
     if fit.sequence:
         sentences.append("The rows are a sequence in time.")

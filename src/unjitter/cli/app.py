@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from unjitter import __version__
 from unjitter.cli.commands import denoise, distribution, example
 from unjitter.cli.reproduce import reproduce
 from unjitter.cli.study import study
@@ -22,7 +23,7 @@ class _Command(TyperCommand):
         given = self.make_parser(ctx).parse_args(list(args))[2]
         for option in given:
             if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                from unjitter.core.errors import InputError
+                from unjitter.numerics.errors import InputError
 
                 raise InputError(f"{option.opts[0]} is given more than once")
         return super().parse_args(ctx, args)
@@ -37,9 +38,7 @@ _INTERRUPTED = 130
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"unjitter {version('unjitter')}")
+        typer.echo(f"unjitter {__version__}")
         raise typer.Exit
 
 
@@ -57,7 +56,7 @@ def run(arguments: list[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception as error:
-        from unjitter.core.errors import ConvergenceError, InputError
+        from unjitter.numerics.errors import ConvergenceError, InputError
 
         if not isinstance(error, InputError | ConvergenceError | OSError | MemoryError):
             raise

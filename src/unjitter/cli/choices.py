@@ -1,12 +1,9 @@
 """Which options go together. None is ever ignored."""
 
-from dataclasses import fields
-from typing import Any
-
 from unjitter.api.fitting import Fitter
 from unjitter.cli.options import Options
-from unjitter.core.errors import InputError
-from unjitter.methods.choose import METHODS, Method
+from unjitter.estimators.registry import ESTIMATORS, Method, settings_of
+from unjitter.numerics.errors import InputError
 
 _SETTINGS = ("h", "delta", "k")
 _READINGS = ("column", "noise", "tilt", "sequence", "check")
@@ -38,17 +35,11 @@ def fitter_for(options: Options) -> Fitter:
 
 def _method(options: Options) -> Method:
     name = "auto" if options.method is None else options.method
-    if name not in METHODS:
-        raise InputError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
+    _refuse(
+        options, tuple(setting for setting in _SETTINGS if setting not in settings_of(name)), f"with the method {name}"
+    )
     given = {setting: value for setting in _SETTINGS if (value := getattr(options, setting)) is not None}
-    if not given:
-        return name
-    from unjitter.methods.thesis import Phi, ThetaT, TwoStage
-
-    procedure: Any = {"two-stage": TwoStage, "theta-t": ThetaT, "phi": Phi}.get(name)
-    accepted = [field.name for field in fields(procedure)] if procedure else []
-    _refuse(options, tuple(setting for setting in given if setting not in accepted), f"with the method {name}")
-    return procedure(**given)  # type: ignore[no-any-return]
+    return ESTIMATORS[name](**given)  # type: ignore[no-any-return]
 
 
 def _refuse(options: Options, names: tuple[str, ...], when: str) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import typer
 
-from unjitter.adapters.output import Outputs, is_standard_output
-from unjitter.adapters.table import Table
-from unjitter.adapters.writing import write_table
-from unjitter.core.errors import InputError
+from unjitter.io.output import Outputs, is_standard_output
+from unjitter.io.table import Table
+from unjitter.io.writing import write_table
+from unjitter.numerics.errors import InputError
 
 # Each device's shortest latency and its usual excess over that, in ms.
 _DEVICES = {"mouse": (1.4, 0.1), "gamepad": (4.0, 0.3), "keyboard": (11.0, 0.6)}
@@ -41,7 +41,7 @@ def write_example(file: Path, rows: int, seed: int) -> None:
 
 def _is_example(file: Path, table: Table) -> bool:
     """The name comes where other commands take their input, so a slip must not cost the user a file."""
-    from unjitter.adapters.reading import read_table
+    from unjitter.io.reading import read_table
 
     try:
         return read_table(file, table.names[-1:]).names == table.names

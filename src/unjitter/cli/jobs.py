@@ -9,22 +9,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unjitter.adapters.columns import as_column
-from unjitter.adapters.groups import Group
-from unjitter.adapters.output import Outputs
-from unjitter.adapters.table import Table, matches
-from unjitter.adapters.writing import check_fits, table_format, write_table
-from unjitter.api import curves
+from unjitter.api.analysis import Analysis
 from unjitter.api.fitting import gather
-from unjitter.api.functions import load
-from unjitter.api.result import Fit
 from unjitter.cli.choices import check_options, fitter_for
 from unjitter.cli.options import Options
 from unjitter.cli.progress import progress
 from unjitter.cli.report import Report
 from unjitter.cli.source import Source
-from unjitter.core.errors import InputError
+from unjitter.data.columns import as_column
+from unjitter.data.groups import Group
+from unjitter.inference import curves
 from unjitter.inference.row_intervals import check_level
+from unjitter.io.output import Outputs
+from unjitter.io.table import Table, matches
+from unjitter.io.writing import check_fits, table_format, write_table
+from unjitter.numerics.errors import InputError
 
 _ESTIMATES = ("estimate", "estimate_low", "estimate_high")
 _CURVE = ("value", "cdf", "cdf_low", "cdf_high")
@@ -32,7 +31,7 @@ _EVERY_ROW = Group(None, np.empty(0, int))
 
 
 class Result(NamedTuple):
-    fit: Fit
+    fit: Analysis
     columns: list[NDArray[Any]]
 
 
@@ -43,7 +42,7 @@ class Job(ABC):
     model: Path | None = None
 
     @abstractmethod
-    def columns(self, fit: Fit) -> list[NDArray[Any]]:
+    def columns(self, fit: Analysis) -> list[NDArray[Any]]:
         """One fit's part of the table to write."""
 
     @abstractmethod
@@ -93,20 +92,23 @@ class Job(ABC):
                 advance(len(group.rows))
         return results
 
-    def _result(self, fit: Fit) -> Result:
+    def _result(self, fit: Analysis) -> Result:
         return Result(fit, self.columns(fit) if self.options.output else [])
 
-    def _applied(self, source: Source, model: Path) -> Fit:
-        options, fit = self.options, load(model)
-        step, durations = fit.setting.step, fit.setting.scale.kind == "duration"
+    def _applied(self, source: Source, model: Path) -> Analysis:
+        from unjitter.io.saved import Saved
+
+        options, fit = self.options, Saved.read(model)
+        step, durations = fit.settings.step, fit.settings.scale.kind == "duration"
         if options.has_windows:
-            closed = options.closed or (options.between and fit.setting.closed) or "right"
-            setting = replace(fit.setting, closed=closed)  # type: ignore[arg-type]
-            sample = setting.intervals(*source.windows(None if step is None else as_column(step, "step"), durations))
+            closed = options.closed or (options.between and fit.settings.closed) or "right"
+            settings = replace(fit.settings, closed=closed)  # type: ignore[arg-type]
+            sample = settings.intervals(*source.windows(None if step is None else as_column(step, "step"), durations))
         else:
-            sample = fit.setting.readings(source.readings(durations), source.noise())
-            setting = replace(fit.setting, closed=None).of(sample)
-        return replace(fit, setting=setting, fitted=sample, warning=fitter_for(self.options).doubt(sample))
+            sample = fit.settings.readings(source.readings(durations), source.noise())
+            settings = replace(fit.settings, closed=None).of(sample)
+        warning = fitter_for(options).noise_warning(sample)
+        return Analysis(fit.posterior, settings, fit.method, fit.sequence, sample, warning, loaded=True)
 
     def _write(self, source: Source, results: list[tuple[Group, Result]], outputs: Outputs) -> None:
         options, fits = self.options, [(group.label, result.fit) for group, result in results]
@@ -118,7 +120,9 @@ class Job(ABC):
             from unjitter.plots.style import save_figure
 
             name = " to ".join(options.measured)
-            save_figure(draw(fits, name, self.confidence), options.plot, outputs)
+            save_figure(
+                draw([(label, fit.scene()) for label, fit in fits], name, self.confidence), options.plot, outputs
+            )
         if options.output:  # last, since standard output cannot be taken back
             write_table(self.table(source, results), options.output, outputs)
 
@@ -128,8 +132,8 @@ class Denoise(Job):
     def confidence(self) -> float:
         return 0.95
 
-    def columns(self, fit: Fit) -> list[NDArray[Any]]:
-        return [fit.sample.restore(fit.moments[0]), *fit.flat_interval(self.level)]
+    def columns(self, fit: Analysis) -> list[NDArray[Any]]:
+        return [fit.row_estimates(), *fit.row_intervals(self.level)]
 
     def check_table(self, source: Source, form: str) -> None:
         names = source.table.names
@@ -148,10 +152,11 @@ class Denoise(Job):
 
 
 class Distribute(Job):
-    def columns(self, fit: Fit) -> list[NDArray[Any]]:
-        at = curves.points(fit, 100, curves.extent(fit, with_readings=False))
-        shares = fit.model.distribution.cdf(at)
-        return [fit.setting.scale.decode(at), shares, *(curves.band(fit, at, self.level) or ())]
+    def columns(self, fit: Analysis) -> list[NDArray[Any]]:
+        extent = curves.extent(fit.distribution, fit.sample.rows, with_readings=False)
+        at = curves.points(fit.distribution, 100, extent, fit.settings.grain)
+        shares = fit.distribution.cdf(at)
+        return [fit.settings.scale.decode(at), shares, *(fit.band(at, self.level) or ())]
 
     def check_table(self, source: Source, form: str) -> None:
         for labels in source.labels():

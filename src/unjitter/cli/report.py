@@ -10,16 +10,16 @@ from typing import Any, Self
 
 import typer
 
-from unjitter.adapters.groups import Group
-from unjitter.adapters.output import is_standard_output
-from unjitter.adapters.parallel import in_parallel
+from unjitter.api.analysis import Analysis
 from unjitter.api.fitting import group_warnings
-from unjitter.api.result import Fit
 from unjitter.api.summary import Summary, count_line, count_rows
 from unjitter.cli.options import Options
 from unjitter.cli.progress import progress
 from unjitter.cli.source import Source
 from unjitter.cli.terminal import printable
+from unjitter.data.groups import Group
+from unjitter.io.output import is_standard_output
+from unjitter.numerics.parallel import in_parallel
 
 _MOST_GROUPS = 12
 
@@ -34,7 +34,7 @@ class Report:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, source: Source, fits: list[tuple[Group, Fit]], level: float) -> Self:
+    def of(cls, source: Source, fits: list[tuple[Group, Analysis]], level: float) -> Self:
         options, counts = source.options, Counter[str]()
         for _, fit in fits:
             counts.update(count_rows(fit.sample.rows))

@@ -20,7 +20,7 @@ def reproduce(
     from unjitter.compound.reproduction import RESULTS
     from unjitter.compound.reproduction.experiments import Lab
     from unjitter.compound.reproduction.report import write_report
-    from unjitter.core.errors import InputError
+    from unjitter.numerics.errors import InputError
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"cannot write into {folder}: it is not a folder")

@@ -7,20 +7,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unjitter.adapters.amounts import notation_of
-from unjitter.adapters.cells import Hints, Parsed, parse_columns, parse_value
-from unjitter.adapters.columns import Column
-from unjitter.adapters.containers import polars_series
-from unjitter.adapters.groups import Group, split
-from unjitter.adapters.measurements import Measurements
-from unjitter.adapters.notation import unit_key
-from unjitter.adapters.reading import read_table
-from unjitter.adapters.table import Table, matches, no_column
-from unjitter.adapters.window_cells import in_units, read_events, read_windows
 from unjitter.cli.options import Options
-from unjitter.core.arrays import Bools, Floats
-from unjitter.core.errors import InputError
-from unjitter.core.windows import Closed
+from unjitter.data.columns import Column
+from unjitter.data.containers import polars_series
+from unjitter.data.groups import Group, split
+from unjitter.data.measurements import Measurements
+from unjitter.io.amounts import notation_of
+from unjitter.io.cells import Hints, Parsed, parse_columns, parse_value
+from unjitter.io.notation import unit_key
+from unjitter.io.reading import read_table
+from unjitter.io.table import Table, matches, no_column
+from unjitter.io.window_cells import in_units, read_events, read_windows
+from unjitter.likelihoods.windows import Closed
+from unjitter.numerics.arrays import Bools, Floats
+from unjitter.numerics.errors import InputError
 
 _OPEN_BOUNDS = ("none", "na", "")
 

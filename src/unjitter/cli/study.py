@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from unjitter.core.arrays import Floats
+    from unjitter.numerics.arrays import Floats
 
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Threads to use. By default, one for each core.")]
 
@@ -35,11 +35,11 @@ def study(
     plot: Annotated[Path | None, typer.Option(help="Save a log-log plot to this file.")] = None,
 ) -> None:
     """Simulate the regret of chosen methods on chosen true values, at several sample sizes."""
-    from unjitter.adapters.output import Outputs, is_standard_output
-    from unjitter.adapters.table import Table
-    from unjitter.adapters.writing import table_format, write_table
     from unjitter.cli.progress import progress
     from unjitter.compound import studies
+    from unjitter.io.output import Outputs, is_standard_output
+    from unjitter.io.table import Table
+    from unjitter.io.writing import table_format, write_table
     from unjitter.plots.style import figure_format, new_figure, save_figure
 
     if output is not None:
@@ -72,9 +72,9 @@ def _true_values(
 ) -> "str | Floats":
     import numpy as np
 
-    from unjitter.adapters.reading import read_numbers
     from unjitter.compound.designs import DESIGNS, SEQUENCES
-    from unjitter.core.errors import InputError, refuse_rows
+    from unjitter.io.reading import read_numbers
+    from unjitter.numerics.errors import InputError, refuse_rows
 
     if design is not None and file is None and column is None:
         return design
@@ -88,7 +88,7 @@ def _true_values(
 
 
 def _sizes(text: str) -> list[int]:
-    from unjitter.core.errors import InputError
+    from unjitter.numerics.errors import InputError
 
     try:
         return [int(size) for size in text.replace(",", " ").split()]

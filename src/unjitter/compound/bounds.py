@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unjitter.compound.distances import Steps, levy_between, rho_between
-from unjitter.compound.inputs import Ends, TiltLike, check_count, noise_ends, optional_tilt
-from unjitter.core.errors import InputError
+from unjitter.compound.inputs import Ends, TiltLike, check_count, noise_ends
+from unjitter.likelihoods.tilt import bind_tilt
+from unjitter.numerics.errors import InputError
 
 Measure = tuple[ArrayLike, ArrayLike]
 Modulus = Callable[[float], float]
@@ -47,7 +48,7 @@ def tilt_constants(tilt: TiltLike, lowest: float, highest: float, noise: Ends = 
         raise InputError(f"the true values must lie in a finite range, not from {lowest:g} to {highest:g}")
     width = most - least
     x = np.linspace(lowest + least - width, highest + most + width, 100_001)
-    if (bound := optional_tilt(tilt, x, (least, most))) is None:
+    if (bound := bind_tilt(tilt, x, (least, most))).is_flat:
         return UNIFORM
     log_f = bound.log_f(x)
     with np.errstate(over="ignore"):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
+from unjitter.numerics.arrays import Floats
 
 Design = Callable[[int, np.random.Generator], Floats]
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unjitter.compound.inputs import finite_values
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError, refuse_rows
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError, refuse_rows
 
 
 class Steps(NamedTuple):

@@ -5,12 +5,12 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError, refuse_rows
-from unjitter.core.tilt import Shape, Tilt, bind_tilt
+from unjitter.likelihoods.tilt import Shape
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError, refuse_rows
 
 Ends = tuple[float, float]
-TiltLike = str | Shape | Tilt | None
+TiltLike = str | Shape | None
 
 
 def finite_values(values: ArrayLike, name: str, may_be_empty: bool = False) -> Floats:
@@ -35,10 +35,6 @@ def noise_ends(noise: Ends) -> Ends:
     if not -np.inf < least[0] < most[0] < np.inf:
         raise InputError(f"the noise ({least[0]:g}, {most[0]:g}) must have finite ends, the first below the second")
     return float(least[0]), float(most[0])
-
-
-def optional_tilt(tilt: TiltLike, readings: Floats, noise: Ends) -> Tilt | None:
-    return None if tilt is None else bind_tilt(tilt, readings, noise)
 
 
 def check_count(count: int, name: str, least: int, most: int) -> None:

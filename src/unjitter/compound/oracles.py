@@ -6,14 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from unjitter.compound.inputs import Ends, TiltLike, finite_values, noise_ends, optional_tilt
+from unjitter.compound.inputs import Ends, TiltLike, finite_values, noise_ends
 from unjitter.compound.window_sums import add_sums
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError
-from unjitter.core.sorting import sort_with_order
-from unjitter.core.tilt import Tilt
-from unjitter.methods.thesis import check_order
-from unjitter.methods.thesis.neighbours import Search, rank_within, sum_over_neighbours, tie_slack
+from unjitter.estimators.thesis import check_order
+from unjitter.estimators.thesis.neighbours import Search, rank_within, sum_over_neighbours
+from unjitter.likelihoods.tilt import TiltedWindow, bind_tilt
+from unjitter.likelihoods.windows import tie_slack
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError
+from unjitter.numerics.sorting import sort_with_order
 
 
 def oracle(x: ArrayLike, theta: ArrayLike, noise: Ends = (0, 1), k: int = 1, tilt: TiltLike = None) -> Floats:
@@ -36,7 +37,7 @@ def oracle(x: ArrayLike, theta: ArrayLike, noise: Ends = (0, 1), k: int = 1, til
     check_order(k, len(readings))
     if k > 1 and len(readings) != len(values):
         raise InputError(f"the lengths differ: {len(readings)} readings but {len(values)} true values")
-    bound = optional_tilt(tilt, readings, ends)
+    bound = bind_tilt(tilt, readings, ends)
     found = _posterior_means(readings, values, ends, k, bound)
     if k > 1:
         early = np.isnan(found)
@@ -61,11 +62,11 @@ def envelope(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = None) -> f
     0.03125
     """
     values, (least, most) = np.sort(finite_values(theta, "true value")), noise_ends(noise)
-    bound, width = optional_tilt(tilt, values + (least + most) / 2, (least, most)), most - least
+    bound, width = bind_tilt(tilt, values + (least + most) / 2, (least, most)), most - least
     edges = np.sort(np.concatenate((values, values + width)))
     # A cell that is longer than a window lies between two windows, and holds nothing.
     starts, lengths = edges[:-1], np.minimum(np.diff(edges), width)
-    if bound is None:
+    if bound.is_flat:
         squares = _window_sums([values], [starts + lengths / 2], width, 3)[:, 2]
         return float(np.sum(squares * lengths) / width / len(values))
     starts, lengths = starts[lengths > 0], lengths[lengths > 0]
@@ -75,14 +76,14 @@ def envelope(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = None) -> f
     return float(squares.sum() / len(values))
 
 
-def _posterior_means(readings: Floats, values: Floats, noise: Ends, k: int, tilt: Tilt | None) -> Floats:
+def _posterior_means(readings: Floats, values: Floats, noise: Ends, k: int, tilt: TiltedWindow) -> Floats:
     """NaN for the rows that no run of `k` values fits."""
     width = noise[1] - noise[0]
     tops = readings - noise[0]
     tops += tie_slack(readings, abs(noise[0]) + abs(noise[1]), width)
     (ordered, runs), (ordered_tops, rows) = sort_with_order(values[k - 1 :]), sort_with_order(tops[k - 1 :])
     items, queries = [ordered], [ordered_tops]
-    if tilt is not None:
+    if not tilt.is_flat:
         # Each row's weights are taken relative to that of a run which fits it.
         fitting = tops - width / 2 if k == 1 else np.clip(values, tops - width, tops)
         logs, units = (sliding_window_view(tilt.log_q(part), k).sum(axis=1) for part in (values, fitting))

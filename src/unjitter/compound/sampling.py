@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.compound.inputs import Ends, TiltLike, finite_values, noise_ends, optional_tilt
-from unjitter.core.arrays import Floats
-from unjitter.core.tilt import Tilt
+from unjitter.compound.inputs import Ends, TiltLike, finite_values, noise_ends
+from unjitter.likelihoods.tilt import TiltedWindow, bind_tilt
+from unjitter.numerics.arrays import Floats
 
 Seed = np.random.Generator | np.random.SeedSequence | int | None
 
@@ -25,9 +25,9 @@ def sample_readings(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = Non
     array([ 0.27, -0.46,  4.08])
     """
     values, (least, most) = finite_values(theta, "true value"), noise_ends(noise)
-    bound = optional_tilt(tilt, values + (least + most) / 2, (least, most))
+    bound = bind_tilt(tilt, values + (least + most) / 2, (least, most))
     shares, starts = np.random.default_rng(rng).random(len(values)), values + least
-    if bound is None or bound.rate == 0:
+    if bound.is_flat:
         offsets = shares * (most - least)
     elif bound.rate is not None:
         offsets = np.log1p(shares * np.expm1(-bound.rate * bound.width)) / -bound.rate
@@ -36,7 +36,7 @@ def sample_readings(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = Non
     return np.minimum(starts + offsets, np.nextafter(values + most, -np.inf)).reshape(np.shape(theta))
 
 
-def _invert(tilt: Tilt, starts: Floats, shares: Floats) -> Floats:
+def _invert(tilt: TiltedWindow, starts: Floats, shares: Floats) -> Floats:
     """Newton's method, which gives way to halving wherever it would leave the bracket."""
     log_total = tilt.log_integral(starts, tilt.width)
     offsets, low, high = shares * tilt.width, np.zeros(len(starts)), np.full(len(starts), tilt.width)

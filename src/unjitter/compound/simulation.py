@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.compound.inputs import Ends, TiltLike, check_count, finite_values, noise_ends, optional_tilt
+from unjitter.compound.inputs import Ends, TiltLike, check_count, finite_values, noise_ends
 from unjitter.compound.oracles import oracle
 from unjitter.compound.sampling import Seed, sample_readings
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError
-from unjitter.core.rows import from_readings
-from unjitter.methods.choose import Method, Procedure, fit_model
-from unjitter.methods.thesis import OneStage, check_order
+from unjitter.estimators.posterior import Estimator
+from unjitter.estimators.registry import Method, choose_estimator
+from unjitter.estimators.thesis import OneStage, check_order
+from unjitter.likelihoods.observations import from_readings
+from unjitter.likelihoods.tilt import likelihood_of
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError
 
 # A `method=` of `denoise`, "sequence" for `sequence=True`, or a function from all readings to all estimates.
 Contender = Method | Callable[[Floats], ArrayLike]
@@ -112,11 +114,11 @@ def squared_error(estimates: Floats, theta: Floats, k: int) -> float:
 
 def estimate(method: Contender, x: Floats, noise: Ends, tilt: TiltLike) -> Floats:
     """A method's estimates. The noise is known to be right, so it is not checked."""
-    if callable(method) and not isinstance(method, Procedure):
+    if callable(method) and not isinstance(method, Estimator):
         found = finite_values(method(x.copy()), "estimate")
         if len(found) != len(x):
             raise InputError(f"the method returned {len(found)} estimates for {len(x)} readings")
         return found
-    rows = from_readings(x, noise, tilt=optional_tilt(tilt, x, noise))
-    model = fit_model(rows, sequence=True) if method == "sequence" else fit_model(rows, method)
-    return model.estimates(rows)
+    rows = from_readings(x, noise, likelihood=likelihood_of(tilt, x, noise))
+    estimator = choose_estimator(sequence=True) if method == "sequence" else choose_estimator(method)
+    return estimator.fit(rows).estimates(rows)

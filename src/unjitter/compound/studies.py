@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.adapters.parallel import in_parallel
 from unjitter.compound.designs import DESIGNS, SEQUENCES, Design
 from unjitter.compound.inputs import Ends, TiltLike, check_count, finite_values, noise_ends
 from unjitter.compound.oracles import oracle
 from unjitter.compound.sampling import sample_readings
 from unjitter.compound.simulation import MOST_REPEATS, Contender, Simulated, estimate, order_of, squared_error
-from unjitter.core.arrays import Floats
-from unjitter.core.errors import InputError
-from unjitter.methods.choose import METHODS
-from unjitter.methods.thesis import OneStage, Phi, ThetaT, TwoStage, check_order
+from unjitter.estimators.registry import ESTIMATORS, settings_of
+from unjitter.estimators.thesis import OneStage, TwoStage, check_order
+from unjitter.likelihoods.tilt import UNTILTED, as_shape
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError
+from unjitter.numerics.parallel import in_parallel
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
 
 MOST_ROWS = 10_000_000
-_PROCEDURES: dict[str, type[TwoStage | OneStage]] = {kind.name: kind for kind in (TwoStage, ThetaT, Phi)}
 # A task is a few draws, so that Ctrl-C and the progress bar do not wait long.
 _ROWS_PER_TASK, _DRAWS_PER_TASK = 20_000, 10
 
@@ -40,6 +40,10 @@ class Line(NamedTuple):
     squared_error: float
     oracle_error: float
 
+    @property
+    def point(self) -> tuple[str, int, float, float]:
+        return self.method, self.n, self.regret, self.standard_error
+
 
 @dataclass(frozen=True)
 class Study:
@@ -54,13 +58,13 @@ class Study:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Regret against size, on logarithmic axes, with bars of two standard errors."""
-        from unjitter.compound.regret_plot import draw_regrets
+        from unjitter.plots.regrets import draw_regrets
 
         if ax is None:
             import matplotlib.pyplot as plt
 
             ax = plt.subplots(layout="constrained")[1]
-        draw_regrets(ax, self.lines)
+        draw_regrets(ax, [line.point for line in self.lines])
         return ax
 
     def __repr__(self) -> str:
@@ -181,7 +185,7 @@ def _labelled(
     methods: str | Iterable[Contender] | Mapping[str, Contender] | None, k: int | None, tilt: TiltLike
 ) -> dict[str, Contender]:
     if methods is None:
-        methods = [name for name in METHODS if tilt is None or name not in ("midpoint", "phi")]
+        methods = [name for name in ESTIMATORS if as_shape(tilt) == UNTILTED or name not in ("midpoint", "phi")]
     if not isinstance(methods, Mapping):
         listed = list(methods) if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
         methods = {_label(method): method for method in listed}
@@ -202,12 +206,11 @@ def _label(method: Contender) -> str:
 def parse_method(text: str, k: int | None = None) -> Contender:
     """The method that text such as "npmle" or "theta-t:h=0.2,k=2" stands for."""
     name, _, settings = text.partition(":")
-    if name not in _PROCEDURES:
-        if text not in (*METHODS, "sequence"):
-            raise InputError(f"unknown method {text!r}: choose from {', '.join(METHODS)}, sequence")
+    if text == "sequence":
         return text
-    kind = _PROCEDURES[name]
-    allowed = [field.name for field in fields(kind)]
+    if name not in ESTIMATORS or (settings and not settings_of(name)):
+        raise InputError(f"unknown method {text!r}: choose from {', '.join(ESTIMATORS)}, sequence")
+    allowed = settings_of(name)
     chosen: dict[str, float] = {"k": k} if k is not None and "k" in allowed else {}
     for setting in filter(None, settings.split(",")):
         key, _, number = (part.strip() for part in setting.partition("="))
@@ -218,4 +221,4 @@ def parse_method(text: str, k: int | None = None) -> Contender:
         if key not in allowed or math.isnan(chosen[key]):
             form = ",".join(f"{field}=NUMBER" for field in allowed)
             raise InputError(f"cannot read the method {text!r}: write {name}:{form}, or leave out either")
-    return kind(**chosen)  # type: ignore[arg-type]
+    return ESTIMATORS[name](**chosen)  # type: ignore[no-any-return]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
-from unjitter.core.jit import kernel, vector_kernel
-from unjitter.methods.thesis.neighbours import LANES, Groups, Mask
+from unjitter.estimators.thesis.neighbours import LANES, Groups, Mask
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.jit import kernel, vector_kernel
 
 # Both tables ascend. That of the true values has each one and, with a tilt, its log weight. That of the queries has
 # the top of each window and, with a tilt, the log weight that counts as 1 in it.

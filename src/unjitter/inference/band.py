@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, Ints
-from unjitter.core.distribution import Distribution
-from unjitter.core.tally import Tally
 from unjitter.inference.hidden_lattice import range_on_lattices
 from unjitter.inference.information import FINEST, Blocks, Ends
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.tally import Tally
+from unjitter.numerics.arrays import Floats, Ints
 
 _GRID = 1024
 # A step by this weight stays within one row's end.

@@ -5,18 +5,17 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unjitter.core.arrays import Floats, Interval
-from unjitter.core.distribution import end_of_step
-from unjitter.core.errors import InputError
-from unjitter.core.rows import Rows
-from unjitter.core.tally import thin
+from unjitter.estimators.mixture import MixturePosterior
 from unjitter.inference.band import Band
 from unjitter.inference.information import Ends, right_closed
 from unjitter.inference.means import mean_of_exact_rows, mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
-from unjitter.methods.auto import AutoModel, fit_auto
-from unjitter.methods.model import Model
-from unjitter.methods.plain import npmle_of_tally
+from unjitter.likelihoods.distribution import Distribution, end_of_step
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import thin
+from unjitter.numerics.arrays import Floats, Interval
+from unjitter.numerics.errors import InputError
+from unjitter.solvers.mle import npmle_of_tally
 
 _ROWS_BEYOND = 5
 # An estimate of the mean differs from the rows' own only by chance, unless a test at this level says otherwise.
@@ -25,18 +24,25 @@ _CHANCE = 1e-4
 _MOST_WINDOWS = 1 << 17
 
 
-class Confidence:
-    """Pointwise intervals, for the population that independent rows come from. They follow the rows, not the model."""
+def check_counts(rows: Observations) -> None:
+    weights = rows.windows.weights
+    if weights is not None and (weights != np.rint(weights)).any():
+        raise InputError("confidence intervals need weights that are counts, and some are fractional")
 
-    def __init__(self, rows: Rows, model: Model) -> None:
-        weights = rows.windows.weights
-        if weights is not None and (weights != np.rint(weights)).any():
-            raise InputError("confidence intervals need weights that are counts, and some are fractional")
-        self._rows, self._model = rows.counted, model
+
+class Confidence:
+    """Pointwise intervals, for the population that independent rows come from.
+
+    They follow the rows, and not the `estimate` of the method that was chosen. The `default` method's posterior says
+    how smooth the population may be.
+    """
+
+    def __init__(self, rows: Observations, estimate: Distribution, default: MixturePosterior) -> None:
+        self._rows, self._estimate, self._default = rows, estimate, default
         self._limits: dict[float, tuple[Floats, Floats, Floats]] = {}
 
     def cdf(self, t: Floats, level: float) -> Interval:
-        at, rows, (places, lower, upper) = self._model.distribution.onto_atoms(t), self._rows, self._limits_at(level)
+        at, rows, (places, lower, upper) = self._estimate.onto_atoms(t), self._rows, self._limits_at(level)
         lattice = at if rows.step is None else end_of_step(at, rows.step)
         low = np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")]
         high = np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)]
@@ -60,7 +66,7 @@ class Confidence:
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
         )
         reach = unknown + stdtrit(windows.total - 1, (1 + level) / 2) * np.sqrt(variance)
-        low, high, own = centre - reach, centre + reach, self._model.distribution.mean()
+        low, high, own = centre - reach, centre + reach, self._estimate.mean()
         if direct is None:  # where the rows say little, the limits of the distribution function say more
             places, lower, upper = self._limits_at(level)
             gaps = np.diff(places)
@@ -75,7 +81,7 @@ class Confidence:
     def supports(self, p: float) -> bool:
         """Whether enough rows lie beyond a quantile, and it is not in an open tail."""
         enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - 1e-9
-        return bool(enough and np.isfinite(self._model.distribution.ppf(p)))
+        return bool(enough and np.isfinite(self._estimate.ppf(p)))
 
     def _limits_at(self, level: float) -> tuple[Floats, Floats, Floats]:
         check_level(level)
@@ -92,16 +98,17 @@ class Confidence:
     @cached_property
     def _band(self) -> Band:
         rows, tally = self._rows, self._rows.tally
-        smooth = self._model if isinstance(self._model, AutoModel) else fit_auto(rows)
         narrowest, widest, finite = rows.windows.widths
         width = rows.width or (widest if finite == len(rows) and widest < 1.01 * narrowest else None)
         picked, counts = thin(tally.counts, _MOST_WINDOWS)
-        sample, estimates = tally.take(picked)._replace(counts=counts), [smooth.distribution]
+        sample, estimates = tally.take(picked)._replace(counts=counts), [self._default.distribution]
         stride = -(-len(tally.counts) // _MOST_WINDOWS)
         if width or stride == 1:  # windows of one width are thinned in order, which loses next to nothing
             estimates.append(npmle_of_tally(sample, rows))
         ends = Ends.of(right_closed(sample, rows))
-        return Band(right_closed(sample if width else tally, rows), ends, estimates, smooth.spikiness, width, stride)
+        return Band(
+            right_closed(sample if width else tally, rows), ends, estimates, self._default.atom_share, width, stride
+        )
 
     @cached_property
     def _rounding(self) -> float:

@@ -6,9 +6,9 @@ the lattice. Yet at each point the distribution function jumps by a whole window
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, Interval
-from unjitter.core.distribution import Distribution
-from unjitter.core.tally import Tally, thin
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.tally import Tally, thin
+from unjitter.numerics.arrays import Floats, Interval
 
 # Lattices are tried at so many phases, on so many rows thinned in order.
 _PHASES, _ROWS = 12, 8192

@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, Ints, sum_by
-from unjitter.core.distribution import Distribution
-from unjitter.core.rows import Rows
-from unjitter.core.sorting import sort_with_order
-from unjitter.core.tally import Tally
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import Tally
+from unjitter.numerics.arrays import Floats, Ints, sum_by
+from unjitter.numerics.sorting import sort_with_order
 
 FINEST = 128
 
@@ -107,7 +107,7 @@ class Ends:
         return Blocks(np.append(self.before[tops[:-1]][used], self.before[-1]), covariance.astype(float))
 
 
-def right_closed(tally: Tally, rows: Rows) -> Tally:
+def right_closed(tally: Tally, rows: Observations) -> Tally:
     """The same sets of values as `(low, high]`: an end of the other kind moves to the double below it."""
     holds_low, holds_high = rows.closed_ends(tally)
     low, high = (

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
-from unjitter.core.rows import Rows
 from unjitter.inference.information import FINEST, Ends
+from unjitter.likelihoods.observations import Observations
+from unjitter.numerics.arrays import Floats
 
 
 class Mean(NamedTuple):
@@ -17,16 +17,16 @@ class Mean(NamedTuple):
     unknown: float
 
 
-def mean_of_readings(rows: Rows) -> Mean | None:
+def mean_of_readings(rows: Observations) -> Mean | None:
     """Uniform noise adds its own middle on average, whatever the true values are."""
-    if rows.readings is None or rows.noise is None or rows.tilt is not None:
+    if rows.readings is None or rows.noise is None or not rows.likelihood.is_flat:
         return None
     mean = _sample_mean(rows.readings - (rows.noise[0] + rows.noise[1]) / 2, rows.windows.weights)
     not_jittered = rows.width and rows.tally.step > 0.99 * rows.width
     return mean._replace(unknown=rows.width / 2) if rows.width and not_jittered else mean
 
 
-def mean_of_exact_rows(rows: Rows) -> Mean | None:
+def mean_of_exact_rows(rows: Observations) -> Mean | None:
     tally = rows.tally
     if (tally.high - tally.low).max() > 1.5 * (rows.step or 0):
         return None

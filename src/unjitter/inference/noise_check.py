@@ -6,9 +6,9 @@ are. No test can see a wrong offset, and none can refuse a width that divides th
 
 import numpy as np
 
-from unjitter.core.errors import InputError
-from unjitter.core.rows import Rows, Show
 from unjitter.inference.phases import FEWEST_ROWS, Readings
+from unjitter.likelihoods.observations import Observations, Show
+from unjitter.numerics.errors import InputError
 
 _OVERRIDE = "; to go on anyway, use check=False or --no-check"
 _MULTIPLES = range(16, 1, -1)
@@ -20,14 +20,14 @@ class NoiseWarning(UserWarning):
     """The stated noise is possible, but the readings suggest another."""
 
 
-def check_noise(rows: Rows, show: Show = "{:.3g}".format, tests: int = 1) -> str | None:
+def check_noise(rows: Observations, show: Show = "{:.3g}".format, tests: int = 1) -> str | None:
     """Raise if the readings clearly contradict the noise, and return a warning if they cast doubt on it.
 
     Tilts and widths that differ by row are not checked. Where this is one of several `tests`, it asks for more
     evidence, so that all of them seldom refuse right noise.
     """
     period = rows.width
-    if period is None or rows.tilt is not None or max(len(rows.counted), rows.windows.total) < FEWEST_ROWS:
+    if period is None or not rows.likelihood.is_flat or max(len(rows.counted), rows.windows.total) < FEWEST_ROWS:
         return None
     readings = Readings.of(rows)
 

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from unjitter.core.arrays import Floats
-from unjitter.core.design_effect import TABLE
-from unjitter.core.rows import Rows
-from unjitter.core.tally import rows_at
+from unjitter.likelihoods.design_effect import TABLE
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import rows_at
+from unjitter.numerics.arrays import Floats
 
 # Real noise is correlated or quantised enough to fail a plain test, so the unevenness must also be large.
 _SIGNIFICANCE = 1e-4
@@ -30,7 +30,7 @@ class Readings:
     repeat: bool
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
+    def of(cls, rows: Observations) -> Self:
         tally = rows.tally
         assert tally.readings is not None
         values, total, step = tally.readings, tally.counts.sum(), max(tally.step, rows.step or 0)
@@ -96,7 +96,7 @@ def _times_pasted(counts: Floats) -> int:
     return int(np.gcd.reduce(counts.astype(np.int64)))
 
 
-def _rows_worth(rows: Rows) -> float:
+def _rows_worth(rows: Observations) -> float:
     """A weight may stand for one draw of the noise, so a few heavy rows are little evidence (Kish, 1965)."""
     weights = rows.windows.weights
     return len(rows) if weights is None else float(1 / np.sum((weights / weights.sum()) ** 2))

@@ -1,18 +1,15 @@
-"""An interval for each row's true value."""
-
-from dataclasses import dataclass
+"""How well each row's true value is known."""
 
 import numpy as np
 
-from unjitter.core.arrays import Floats, Interval
-from unjitter.core.distribution import whole_steps
-from unjitter.core.errors import InputError
-from unjitter.core.rows import Rows
-from unjitter.core.tally import recording_step
-from unjitter.core.windows import Windows
-from unjitter.methods.auto import AutoModel, fit_auto
-from unjitter.methods.model import Model
-from unjitter.methods.plain import MidpointModel
+from unjitter.estimators.plain import MidpointPosterior
+from unjitter.estimators.posterior import Posterior
+from unjitter.likelihoods.distribution import whole_steps
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import recording_step
+from unjitter.likelihoods.windows import Windows
+from unjitter.numerics.arrays import Floats, Interval
+from unjitter.numerics.errors import InputError
 
 # The ends of so many rows show the long stretches that none splits.
 _ROWS_FOR_ENDS = 2048
@@ -23,14 +20,14 @@ def check_level(level: float) -> None:
         raise InputError(f"the level must lie between 0 and 1, such as 0.9, not {level}")
 
 
-def row_interval(rows: Rows, model: Model, level: float, estimates: Floats) -> Interval:
+def row_interval(rows: Observations, posterior: Posterior, level: float, estimates: Floats) -> Interval:
     """The central posterior interval of each present row, taken out to its estimate: a mean need not be central."""
     check_level(level)
-    low, high = model.quantiles(rows, np.array([1 - level, 1 + level]) / 2)
+    low, high = posterior.quantiles(rows, np.array([1 - level, 1 + level]) / 2)
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + 1e-9), np.ceil(high / rows.step - 0.5 - 1e-9)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
-    elif rows.readings is None and not isinstance(model, MidpointModel):
+    elif rows.readings is None and not isinstance(posterior, MidpointPosterior):
         low, high = _out_to_closed_steps(rows.windows, *_out_in_unsplit_stretches(rows.windows, low, high, level))
     return Interval(np.fmin(low, estimates), np.fmax(high, estimates))
 
@@ -72,24 +69,20 @@ def _out_to_closed_steps(windows: Windows, low: Floats, high: Floats) -> Interva
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Judged(Model):
-    """One model's estimates, with the errors and quantiles that the default model gives them."""
-
-    model: Model
-    default: Model
-
-    def moments(self, rows: Rows) -> tuple[Floats, Floats]:
-        estimates, (mean, variance) = self.model.estimates(rows), self.default.moments(rows)
-        return estimates, variance + (estimates - mean) ** 2
-
-    def quantiles(self, rows: Rows, levels: Floats) -> Floats:
-        return self.default.quantiles(rows, levels)
-
-
-def with_honest_errors(model: Model, rows: Rows) -> Model:
-    """A rule that takes its own estimate of the distribution for the truth is far too sure: the NPMLE sees spikes."""
-    if isinstance(model, AutoModel | MidpointModel):
-        return model
-    default = fit_auto(rows)
-    return _Judged(default.distribution, model, default)
+def expected_errors(
+    rows: Observations, estimates: Floats, squared_errors: Floats, stretches: Floats | float
+) -> tuple[float, float]:
+    """The root mean squared errors of the estimates and of the midpoints. Each window is `stretches` times too wide."""
+    windows = rows.windows
+    with np.errstate(invalid="ignore", over="ignore"):
+        if rows.noise is not None and rows.likelihood.is_flat and np.isinf(rows.bounds).all():
+            width = rows.width or windows.high - windows.low
+            of_midpoints = np.broadcast_to((width**2 - (rows.step or 0) ** 2) / 12, len(rows))
+        else:
+            of_midpoints = (squared_errors + (estimates - (windows.low + windows.high) / 2) ** 2) / stretches**2
+    known = np.isfinite(estimates)
+    weights = known if windows.weights is None else known * windows.weights
+    if not weights.any():
+        return np.nan, np.nan
+    own, plain = ((part * weights).sum(where=known) for part in (squared_errors / stretches**2, of_midpoints))
+    return float(np.sqrt(own / weights.sum())), float(np.sqrt(plain / weights.sum()))

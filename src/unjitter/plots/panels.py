@@ -1,22 +1,20 @@
 """The panels that show one fit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from unjitter.api import curves
-from unjitter.core.arrays import Floats
-from unjitter.core.distribution import Distribution
-from unjitter.core.errors import InputError
-from unjitter.core.rows import Rows
+from unjitter.inference import curves
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.observations import Observations
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.errors import InputError
 from unjitter.plots.ruler import Ruler
+from unjitter.plots.scene import Scene
 from unjitter.plots.style import READINGS, RECOVERED, WINDOWS, finish
-
-if TYPE_CHECKING:
-    from unjitter.api.result import Fit
 
 _MOST_DOTS = 3000
 _MOST_WINDOWS = 120
@@ -26,15 +24,15 @@ _MOST_MOMENTS = 600
 
 @dataclass(frozen=True)
 class Panels:
-    fit: "Fit"
+    scene: Scene
     ruler: Ruler
     extent: tuple[float, float]
     level: float = 0.95
 
     @classmethod
-    def of(cls, fit: "Fit", name: str, level: float = 0.95) -> Self:
-        extent = curves.extent(fit)
-        return cls(fit, Ruler.of(fit.setting.scale, extent, name), extent, level)
+    def of(cls, scene: Scene, name: str, level: float = 0.95) -> Self:
+        extent = curves.extent(scene.distribution, scene.rows)
+        return cls(scene, Ruler.of(scene.settings.scale, extent, name), extent, level)
 
     def distribution(self, ax: Axes) -> None:
         if (readings := self._readings()) is not None:
@@ -45,11 +43,11 @@ class Panels:
         self.frame_shares(ax, "Distribution")
 
     def curve(self, ax: Axes, colour: str, label: str, band_label: str | None = None, banded: bool = True) -> Any:
-        limits, distribution = self._limits(), self.fit.model.distribution
-        at = _with_jumps(curves.points(self.fit, 400, limits), distribution, limits)
+        limits, distribution = self._limits(), self.scene.distribution
+        at = _with_jumps(curves.points(distribution, 400, limits, self.scene.settings.grain), distribution, limits)
         drawn = ax.plot(self._place(at), distribution.cdf(at), color=colour, lw=1.8, label=label)
-        at = curves.points(self.fit, 50, limits)
-        if banded and (band := curves.band(self.fit, at, self.level)) is not None:
+        at = curves.points(distribution, 50, limits, self.scene.settings.grain)
+        if banded and (band := self.scene.band(at, self.level)) is not None:
             step = "post" if distribution.step else None
             ax.fill_between(self._place(at), *band, step=step, color=colour, alpha=0.22, lw=0, label=band_label)  # type: ignore[arg-type]
         return drawn[0]
@@ -63,7 +61,7 @@ class Panels:
     def density(self, ax: Axes) -> None:
         edges, readings = self._bins(), self._readings()
         # An open tail is not drawn, but a bar that reaches into one keeps the rest of its share.
-        cells = self.fit.model.distribution
+        cells = self.scene.distribution
         closed = np.isfinite(cells.high - cells.low)
         within = edges.clip(cells.low[closed][0], cells.high[closed][-1]) if closed.any() else edges
         shares, peak = np.nan_to_num(np.diff(cells.cdf(np.where(np.isnan(cells.cdf(edges)), within, edges)))), np.inf
@@ -86,11 +84,11 @@ class Panels:
         finish(ax, "True values" if readings is None else "Readings and true values")
 
     def estimates(self, ax: Axes) -> None:
-        rows = self.fit.sample.rows
+        rows = self._rows
         if rows.readings is None:
             return self._windows(ax)
         chosen = curves.sampled(len(rows), _MOST_DOTS)
-        x, estimates = rows.readings[chosen], self.fit.moments[0][chosen]
+        x, estimates = rows.readings[chosen], self.scene.estimates[chosen]
         low, high = (end[chosen] for end in (rows.windows.low, rows.windows.high))
         # Over a longer range the windows would be too thin to see.
         longest = _MOST_WIDTHS * float(np.median(high - low))
@@ -113,11 +111,11 @@ class Panels:
         finish(ax, "Each row's estimate" + (" (close-up)" if close_up else ""))
 
     def sequence(self, ax: Axes) -> None:
-        if not self.fit.sequence:
+        if not self.scene.is_sequence:
             raise InputError('kind="sequence" is for fits with sequence=True')
-        rows = self.fit.sample.rows
+        rows = self._rows
         total = len(rows if rows.present is None else rows.present)
-        parts = (rows.windows.low, rows.windows.high, self.fit.moments[0])
+        parts = (rows.windows.low, rows.windows.high, self.scene.estimates)
         low, high, estimates = (self._place(rows.spread(part)) for part in parts)
         start = int(np.isfinite(low).argmax())
         shown = slice(start, min(start + _MOST_MOMENTS, total))
@@ -132,14 +130,14 @@ class Panels:
 
     def _windows(self, ax: Axes) -> None:
         """Rows in order of their windows. An open end runs off the edge."""
-        rows, limits = self.fit.sample.rows, self._limits()
+        rows, limits = self._rows, self._limits()
         chosen = np.arange(len(rows))[curves.sampled(len(rows), _MOST_WINDOWS)]
         low, high = (np.clip(end[chosen], *limits) for end in (rows.windows.low, rows.windows.high))
         order = np.lexsort((low, high, np.isinf(rows.windows.high[chosen]))) if len(chosen) else chosen
         low, high, chosen, ranks = low[order], high[order], chosen[order], np.arange(len(chosen)) + 1
         thickness = min(170 / len(chosen), 5)
         ax.hlines(ranks, self._place(low), self._place(high), color="#e8bf7d", lw=thickness, label="window")
-        if np.isfinite(estimates := self.fit.moments[0][chosen]).any():
+        if np.isfinite(estimates := self.scene.estimates[chosen]).any():
             ax.plot(self._place(estimates), ranks, "o", ms=2 + thickness / 2, mew=0, color=RECOVERED, label="estimate")
         ax.set(xlim=self._place(limits), ylabel="rows, in order of their high end")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -147,29 +145,35 @@ class Panels:
         self.ruler.mark(ax.xaxis)
         finish(ax, "Windows" + f" ({len(chosen)} of {len(rows):,} rows)" * (len(chosen) < len(rows)))
 
+    @property
+    def _rows(self) -> Observations:
+        if self.scene.rows is None:
+            raise InputError("a saved fit holds no rows, so it can draw only its distribution and its density")
+        return self.scene.rows
+
     def _readings(self) -> Distribution | None:
-        rows: Rows | None = self.fit.fitted and self.fit.fitted.rows.counted  # type: ignore[assignment]
+        rows = None if self.scene.rows is None else self.scene.rows.counted
         if rows is None or rows.readings is None:
             return None
         return Distribution.of_values(rows.readings, rows.windows.weights)
 
     def _bins(self) -> Floats:
-        rows = 2000 if self.fit.fitted is None else len(self.fit.fitted.rows)
+        rows = 2000 if self.scene.rows is None else len(self.scene.rows)
         low, high = self._limits()
         width = (high - low) / np.clip(2 * np.sqrt(rows), 30, 120)
-        if (step := self.fit.setting.step) is not None:  # else some bins would hold one step more than others
+        if (step := self.scene.settings.step) is not None:  # else some bins would hold one step more than others
             start, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
         else:  # round widths do the same for values that were kept to a few digits
             width = _round_width(max(width, self._finest_gap()))
-            centred = self.fit.setting.closed is None  # so that a spike at a round value is not cut in two
+            centred = self.scene.settings.closed is None  # so that a spike at a round value is not cut in two
             start = (np.floor(low / width) - centred / 2 + 1e-6) * width
         return start + width * np.arange(np.ceil((high - start) / width) + 1)  # type: ignore[no-any-return]
 
     def _finest_gap(self) -> float:
         """The least distance between two high ends, if there are enough of them for that to be the recording step."""
-        if self.fit.fitted is None:
+        if self.scene.rows is None:
             return 0.0
-        ends = self.fit.fitted.rows.windows.high[:5000]
+        ends = self.scene.rows.windows.high[:5000]
         ends = np.unique(ends[(ends >= self.extent[0]) & (ends <= self.extent[1])])
         return float(np.diff(ends).min()) if len(ends) >= 10 else 0.0
 
@@ -177,7 +181,7 @@ class Panels:
         return _padded(*self.extent)
 
     def _place(self, core: Any) -> Any:
-        return self.ruler.place(core, self.fit.setting.scale)
+        return self.ruler.place(core, self.scene.settings.scale)
 
 
 def _round_width(width: float) -> float:

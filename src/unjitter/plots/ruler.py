@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
-from unjitter.adapters.durations import DAY, NANOSECONDS, SECOND, TICKS, show_duration
-from unjitter.adapters.scales import Scale, TickScale
+from unjitter.data.durations import DAY, NANOSECONDS, SECOND, TICKS, show_duration
+from unjitter.data.scales import Scale, TickScale
 from unjitter.plots.style import plain
 
 # Matplotlib's dates are Python's. A day is left for the zone.

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unjitter.adapters.output import Outputs, Place
-from unjitter.core.errors import InputError
+from unjitter.io.output import Outputs, Place
+from unjitter.numerics.errors import InputError
 
 RECOVERED = "#1660a8"
 READINGS = "#8a8f98"

@@ -10,19 +10,18 @@ import numpy as np
 from unjitter.compound import bounds
 from unjitter.compound.designs import DESIGNS
 from unjitter.compound.distances import levy_distance
-from unjitter.compound.inputs import optional_tilt
 from unjitter.compound.oracles import oracle
 from unjitter.compound.reproduction.experiments import TILT, Lab
 from unjitter.compound.reproduction.findings import Check, Curve, Finding, Rate, at_most, rate_finding
 from unjitter.compound.sampling import sample_readings
 from unjitter.compound.simulation import Simulated, squared_error
-from unjitter.core.arrays import Bools, Floats
-from unjitter.core.distribution import Distribution
-from unjitter.core.rows import from_readings
-from unjitter.core.tilt import Tilt
-from unjitter.methods.choose import fit_model
-from unjitter.methods.thesis.models import TwoStageModel
-from unjitter.methods.thesis.two_stage import Grid, estimate_distribution, raw_estimate
+from unjitter.estimators.registry import choose_estimator
+from unjitter.estimators.thesis import TwoStagePosterior
+from unjitter.estimators.thesis.two_stage import Grid, estimate_distribution, raw_estimate
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.observations import from_readings
+from unjitter.likelihoods.tilt import TiltedWindow, bind_tilt
+from unjitter.numerics.arrays import Bools, Floats
 
 
 def theorem_1(lab: Lab) -> Finding:
@@ -43,10 +42,12 @@ def theorem_1(lab: Lab) -> Finding:
 def _regret_and_distance(theta: Floats, method: str, rng: np.random.Generator) -> tuple[float, float]:
     x = sample_readings(theta, rng=rng)
     rows = from_readings(x, (0.0, 1.0))
-    fitted = fit_model(rows, method).distribution
+    fitted = choose_estimator(method).fit(rows).distribution
     # The theorem is about Bayes' rule against the very atoms whose distance is measured.
     atoms = Distribution(fitted.high, fitted.high, fitted.mass)
-    regret = squared_error(TwoStageModel(atoms).estimates(rows), theta, 1) - squared_error(oracle(x, theta), theta, 1)
+    regret = squared_error(TwoStagePosterior(atoms).estimates(rows), theta, 1) - squared_error(
+        oracle(x, theta), theta, 1
+    )
     return regret, _distance(atoms, theta)
 
 
@@ -71,9 +72,9 @@ class Setting(NamedTuple):
         """The `eps`, span and constants of the lemmas."""
         return 1 / self.points, np.ptp(self.theta), bounds.tilt_constants(self.tilt, self.theta.min(), self.theta.max())
 
-    def draw(self, rng: np.random.Generator) -> tuple[Grid, Tilt | None]:
+    def draw(self, rng: np.random.Generator) -> tuple[Grid, TiltedWindow]:
         x = sample_readings(self.theta, tilt=self.tilt, rng=rng)
-        return Grid.of(x, None, (0.0, 1.0), 1 / self.points, self.points), optional_tilt(self.tilt, x, (0.0, 1.0))
+        return Grid.of(x, None, (0.0, 1.0), 1 / self.points, self.points), bind_tilt(self.tilt, x, (0.0, 1.0))
 
     def outside_band(self, rng: np.random.Generator) -> Bools:
         """At each point of the grid from -2 to 5, whether `G*` is outside the band around `G`."""

@@ -21,10 +21,10 @@ from unjitter.compound.reproduction.findings import (
 )
 from unjitter.compound.sampling import sample_readings
 from unjitter.compound.simulation import Contender, Simulated, estimate, squared_error
-from unjitter.core.arrays import Floats
-from unjitter.core.rows import from_readings
-from unjitter.methods.choose import METHODS
-from unjitter.methods.thesis import OneStage, Phi, ThetaT
+from unjitter.estimators.registry import ESTIMATORS
+from unjitter.estimators.thesis import OneStage, Phi, ThetaT
+from unjitter.likelihoods.observations import from_readings
+from unjitter.numerics.arrays import Floats
 
 
 def theorem_1(lab: Lab) -> Finding:
@@ -137,7 +137,7 @@ def theorem_6(lab: Lab) -> Finding:
         x = sample_readings(theta, rng=rng)
         return [envelope(theta), *(squared_error(estimate(m, x, (0.0, 1.0), None), theta, 1) for m in methods.values())]
 
-    methods: dict[str, Contender] = {**{name: name for name in METHODS}, "the best rule that knows r": best_possible}
+    methods: dict[str, Contender] = {**{name: name for name in ESTIMATORS}, "the best rule that knows r": best_possible}
     checks = []
     for n, count in ((10, 200), (lab.rows(1000), 20)):
         envelopes, *found = lab.draws(partial(errors, n), count).T

@@ -3,7 +3,7 @@
 from unjitter.compound.reproduction.experiments import TILT, Lab
 from unjitter.compound.reproduction.findings import Finding, power, rate_finding
 from unjitter.compound.simulation import Contender
-from unjitter.methods.thesis import Phi, ThetaT
+from unjitter.estimators.thesis import Phi, ThetaT
 
 
 def theorems_1_and_2(lab: Lab) -> Finding:

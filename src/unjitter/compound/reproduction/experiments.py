@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unjitter.adapters.parallel import in_parallel
 from unjitter.compound.designs import Design
 from unjitter.compound.reproduction.findings import Curve
 from unjitter.compound.simulation import Contender
 from unjitter.compound.studies import study
-from unjitter.core.arrays import Floats
-from unjitter.methods.thesis import Phi, ThetaT
+from unjitter.estimators.thesis import Phi, ThetaT
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.parallel import in_parallel
 
 # Bounded designs, whose worst regret stands for the worst over all values in a range.
 # The last lies on no grid of the two-stage procedure, which is much better where values do.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.compound.simulation import Simulated
-from unjitter.core.arrays import Floats
+from unjitter.numerics.arrays import Floats
 
 SUPPORTED, WITHIN_ERROR, TRIVIAL, UNSUPPORTED = "supported", "within error", "holds trivially", "not supported"
 # A measurement contradicts a claim when it is on the wrong side by more standard errors than this.

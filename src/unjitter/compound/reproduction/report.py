@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from unjitter.adapters.output import Outputs
-from unjitter.adapters.table import Table
-from unjitter.adapters.writing import write_table
 from unjitter.compound.reproduction import RESULTS
 from unjitter.compound.reproduction.experiments import Lab
 from unjitter.compound.reproduction.findings import MARGIN, RATE_SIZES, Check, Finding
+from unjitter.io.output import Outputs
+from unjitter.io.table import Table
+from unjitter.io.writing import write_table
 from unjitter.plots.style import GROUPS, finish, new_figure, save_figure
 
 _PREAMBLE = f"""# Nogami (1975), by simulation

@@ -1,1 +1,0 @@
-"""The numerical core: windows, the exact solver, distributions and posteriors."""

@@ -1,0 +1,1 @@
+"""Between what users have (series, dates, large integers, groups) and flat arrays of doubles."""

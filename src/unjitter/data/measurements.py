@@ -1,0 +1,265 @@
+"""From what the user passed to the core's rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjitter.data.columns import LARGE, Column, as_column
+from unjitter.data.marks import Marks, Ticks, difference
+from unjitter.data.scales import Scale, TickScale, choose_scale
+from unjitter.data.times import MOST_TICKS, NAT
+from unjitter.likelihoods.observations import UNBOUNDED, Bounds, Noise, Observations, from_intervals, from_readings
+from unjitter.likelihoods.tilt import UNTILTED, Shape, TruncatedExponential, as_shape, likelihood_of
+from unjitter.likelihoods.windows import Closed
+from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.errors import InputError
+
+Pair = tuple[Column, Column]
+# A window of so many doubles survives the rounding of its ends.
+_ROUNDED_ULPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """Rows, and what it takes to give results back. `ends` are the user's own, where steps or rounding moved them."""
+
+    rows: Observations
+    scale: Scale
+    shape: tuple[int, ...]
+    ends: tuple[NDArray[Any], NDArray[Any]] | None = None
+
+    def check_is_series(self) -> None:
+        if sum(size > 1 for size in self.shape) > 1:
+            raise InputError("a sequence has one dimension, and this array has several")
+
+    def restore(self, core: Floats) -> NDArray[Any]:
+        """A flat result for each given row, from one for each row that is present."""
+        windows = self.rows.windows
+        if isinstance(self.scale, TickScale) and self.rows.step is None and windows.closed != "both":
+            # Rounding to a tick must not land on the end that the window leaves out.
+            inward = np.where(windows.high - windows.low >= 1, 1, 0)
+            left = windows.closed == "left"
+            core = np.minimum(core, windows.high - inward) if left else np.maximum(core, windows.low + inward)
+        values = self.scale.decode(self.rows.spread(core))
+        if self.ends is None:
+            return values
+        return np.where(Column(values, ()).missing, values, np.clip(values, *self.ends))
+
+    def stretches(self) -> Floats | float:
+        """How many times wider each window is in the core than it really is."""
+        if not isinstance(self.scale, TickScale) or (marks := self.scale.marks) is None:
+            return 1.0
+        low, high = (np.nan_to_num(end, posinf=0, neginf=0) for end in (self.rows.windows.low, self.rows.windows.high))
+        widths = difference(marks.decode(high), marks.decode(low))
+        return np.divide(high - low, widths, out=np.ones(len(low)), where=widths > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """What a fit's rows share with any new ones, in the core's units. `noise` is None unless all rows had the same."""
+
+    scale: Scale
+    noise: tuple[float, float] | None = None
+    closed: Closed | None = None
+    bounds: Bounds = UNBOUNDED
+    step: float | None = None
+    tilt: Shape = UNTILTED
+
+    @property
+    def grain(self) -> float | None:
+        """The least difference between two values that the user can be shown, if there is one."""
+        return self.step or (1.0 if isinstance(self.scale, TickScale) else None)
+
+    def readings(self, readings: Column, noise: Pair | None = None, weights: Floats | None = None) -> EncodedRows:
+        scale, values = self.scale, self.scale.encode(readings, "the readings")
+        least, most = ends = self._noise(noise, readings.shape)
+        likelihood = likelihood_of(self.tilt, values, ends)
+        whole = readings.whole and not (np.any(least % 1) or np.any(most % 1))
+        rows = from_readings(values, ends, weights=weights, likelihood=likelihood, **self._shared(scale, whole))
+        if not isinstance(scale, TickScale):
+            own = None if self.step is None else (_own(readings) - most, _own(readings) - least)
+            return EncodedRows(rows, scale, readings.shape, own)
+        scale.refuse_out_of_range(values - most, values - least)
+        farthest = np.nanmax(np.abs(values), initial=0)
+        if self.step is not None or not whole or farthest + np.nanmax(np.abs(most)) < LARGE:
+            return EncodedRows(rows, scale, readings.shape)
+        ticks = scale.ticks(readings, "the readings")[0]
+        low, high = (np.where(ticks == NAT, NAT, ticks - np.nan_to_num(end).astype(int)) for end in (most, least))
+        marks, narrowest = Marks.through(low, high, int(scale.origin)), np.nanmin(most - least)
+        # Keeping every end apart can distort the windows more than rounding them does.
+        if marks is None or not (marks.distorts(narrowest) and narrowest > _ROUNDED_ULPS * np.spacing(farthest)):
+            scale = replace(scale, marks=scale.marks or marks)
+            exact = from_intervals(*map(scale.encode_ticks, (low, high)), weights=weights, **self._shared(scale, True))
+            rows = replace(rows, windows=exact.windows)
+        return EncodedRows(rows, scale, readings.shape, _own_ticks(scale, low, high, "right"))
+
+    def intervals(self, low: Column, high: Column, weights: Floats | None = None) -> EncodedRows:
+        scale, closed, own = self.scale, self.closed or "right", None
+        _check_shape(high, low.shape, "the high ends", single=False)
+        if isinstance(scale, TickScale) and self.step is None:
+            ticks = scale.ticks(low, "the low ends")[0], scale.ticks(high, "the high ends")[0]
+            scale = replace(scale, marks=scale.marks or Marks.through(*ticks, int(scale.origin)))
+            own = scale.marks and _own_ticks(scale, *ticks, closed)
+        elif self.step is not None and not isinstance(scale, TickScale):
+            own = _own(low), _own(high)
+        start, end = scale.encode(low, "the low ends"), scale.encode(high, "the high ends")
+        if isinstance(scale, TickScale):  # times have no infinity, so one missing end is an open one
+            lone = np.isnan(start) != np.isnan(end)
+            start, end = np.where(lone & np.isnan(start), -np.inf, start), np.where(lone & np.isnan(end), np.inf, end)
+        whole = isinstance(scale, TickScale) or (low.whole and high.whole)
+        rows = from_intervals(start, end, weights=weights, closed=closed, **self._shared(scale, whole))
+        return EncodedRows(rows, scale, low.shape, own)
+
+    def of(self, sample: EncodedRows) -> Self:
+        """With what only the rows could tell: whether they have one noise, and the marks of their scale."""
+        return replace(self, scale=sample.scale, noise=sample.rows.noise if sample.rows.width else None)  # type: ignore[arg-type]
+
+    def _shared(self, scale: Scale, whole: bool) -> dict[str, Any]:
+        shown = {} if scale.is_identity else {"show_value": scale.show, "show_width": scale.show_width}
+        return {"bounds": self.bounds, "step": self.step, "whole": whole, **shown}
+
+    def _noise(self, noise: Pair | None, shape: tuple[int, ...]) -> Noise:
+        if noise is None:
+            if self.noise is None:
+                raise InputError("the fitted rows had no single noise, so state the noise of the new readings")
+            return self.noise
+        least, most = (_by_row(self.scale.encode_width(end, "the noise"), end, shape, "the noise") for end in noise)
+        return least, most
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Readings with their noise, or the two ends of windows, in the user's own units."""
+
+    values: tuple[Column, ...]
+    scale: Scale
+    noise: Pair | None = None
+    closed: Closed | None = None
+    weights: Floats | None = None
+    bounds: tuple[Column | None, Column | None] = (None, None)
+    step: float | None = None
+    tilt: Shape = UNTILTED
+
+    @classmethod
+    def of_readings(
+        cls, x: Any, noise: Any, weights: Any = None, bounds: Any = None, step: Any = None, tilt: Any = None
+    ) -> Self:
+        readings, ends = as_column(x, "the readings"), as_noise(noise)
+        ends = _broadcast(ends[0], readings.shape, "the noise"), _broadcast(ends[1], readings.shape, "the noise")
+        return cls._of((readings,), ends, weights, bounds, step, tilt=as_shape(tilt))
+
+    @classmethod
+    def of_intervals(
+        cls, low: Any, high: Any, closed: Closed, weights: Any = None, bounds: Any = None, step: Any = None
+    ) -> Self:
+        ends = as_column(low, "the low ends"), as_column(high, "the high ends")
+        _check_shape(ends[1], ends[0].shape, "the high ends", single=False)
+        return cls._of(ends, None, weights, bounds, step, closed=closed)
+
+    @classmethod
+    def _of(
+        cls, values: tuple[Column, ...], noise: Pair | None, weights: Any, bounds: Any, step: Any, **rest: Any
+    ) -> Self:
+        step = _single(step, "step")
+        scale = choose_scale(values, noise or (), step)
+        step = float(scale.encode_width(step, "step")[0]) if step else 1.0 if scale.kind == "date" else None
+        lowest, highest = (None, None) if bounds is None else _pair(bounds, "bounds", "(0, None)")
+        limits = _single(lowest, "each bound"), _single(highest, "each bound")
+        return cls(values, scale, noise, weights=as_weights(weights, values[0].shape), bounds=limits, step=step, **rest)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values[0].shape
+
+    def take(self, index: Ints) -> Self:
+        return replace(
+            self,
+            values=tuple(column.take(index) for column in self.values),
+            noise=self.noise and (self.noise[0].take(index), self.noise[1].take(index)),
+            weights=None if self.weights is None else self.weights[index],
+        )
+
+    def prepare(self) -> tuple[Settings, EncodedRows]:
+        scale = self.scale.centred(self.values, self.step)
+        follows_shift = scale.kind == "integer" and isinstance(self.tilt, TruncatedExponential)
+        if self.tilt != UNTILTED and isinstance(scale, TickScale) and not follows_shift:
+            raise InputError("a tilt needs readings that are plain numbers: convert them, to seconds for example")
+        if isinstance(scale, TickScale) and self.noise is None and self.step is None:
+            low, high = (scale.ticks(end, "the ends")[0] for end in self.values)
+            marks = Marks.through(low, high, int(scale.origin))
+            scale = replace(scale, marks=marks and marks.evened(low, high))
+        lowest, highest = (
+            open_end if bound is None else float(scale.encode(bound, "the bounds")[0])
+            for bound, open_end in zip(self.bounds, UNBOUNDED, strict=True)
+        )
+        settings = Settings(scale, None, self.closed, (lowest, highest), self.step, self.tilt)
+        if self.noise is None:
+            sample = settings.intervals(self.values[0], self.values[1], self.weights)
+        else:
+            sample = settings.readings(self.values[0], self.noise, self.weights)
+        return settings.of(sample), sample
+
+
+def as_noise(noise: Any) -> Pair:
+    least, most = _pair(noise, "noise", "(0, 8) for a delay or (-4, 4) for jitter")
+    return as_column(least, "the ends of the noise"), as_column(most, "the ends of the noise")
+
+
+def as_weights(weights: Any, shape: tuple[int, ...], copy: bool = True) -> Floats | None:
+    if weights is None:
+        return None
+    column = as_column(weights, "the weights", copy)
+    _check_shape(column, shape, "the weights", single=False)
+    return column.numbers("the weights")
+
+
+def _pair(pair: Any, name: str, example: str) -> tuple[Any, Any]:
+    if not (isinstance(pair, tuple | list) or np.ndim(pair)) or len(pair) != 2:
+        raise InputError(f"{name} must be a pair of ends, such as {example}")
+    first, second = pair
+    return first, second
+
+
+def _single(value: Any, name: str) -> Column | None:
+    column = None if value is None else as_column(value, name)
+    if column is not None and len(column.values) != 1:
+        raise InputError(f"{name} must be a single value")
+    return column
+
+
+def _check_shape(column: Column, shape: tuple[int, ...], name: str, single: bool) -> None:
+    if column.shape != shape and not (single and not column.shape):
+        fault = "lengths" if len(shape) == len(column.shape) == 1 else "shapes"
+        given, needed = (" x ".join(map(str, sizes)) or "a single value" for sizes in (column.shape, shape))
+        raise InputError(f"the {fault} differ: {needed} for the rows but {given} for {name}")
+
+
+def _broadcast(column: Column, shape: tuple[int, ...], name: str) -> Column:
+    """An image may have one value for each line or column."""
+    if len(shape) > 1 and column.shape:
+        try:
+            return replace(
+                column, values=np.broadcast_to(column.values.reshape(column.shape), shape).flatten(), shape=shape
+            )
+        except ValueError:
+            pass
+    _check_shape(column, shape, name, single=True)
+    return column
+
+
+def _by_row(values: Floats, column: Column, shape: tuple[int, ...], name: str) -> float | Floats:
+    return _broadcast(replace(column, values=values), shape, name).values if column.shape else float(values[0])
+
+
+def _own(column: Column) -> Floats:
+    return column.numbers("the values")
+
+
+def _own_ticks(scale: TickScale, low: Ticks, high: Ticks, closed: Closed) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first and last value in each window."""
+    wide = low != high
+    first = np.where(low == NAT, -MOST_TICKS, low + (wide & (closed == "right")))
+    last = np.where(high == NAT, MOST_TICKS, high - (wide & (closed == "left")))
+    return scale.from_ticks(first), scale.from_ticks(last)

@@ -1,0 +1,491 @@
+"""A reversible-jump Markov chain (Green, 1995) over mixtures of spikes and bumps.
+
+The likelihood is Poisson's, with mass counted in rows, so a move touches only the windows under the components that
+it changes. Lengths are in units of a typical window.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.jit import bare_kernel, helper
+
+# Kind, mass, mean and standard deviation. The kind is a line of the table of shapes, plus the number of shapes if the
+# component is rounded to the lattice. No mass means no component.
+Component = tuple[float, float, float, float]
+_NONE = (0.0, 0.0, 0.0, 0.0)
+# What a move does: a component and what takes its place, and the same for a second.
+Edits = tuple[Component, Component, Component, Component]
+# The places of those two in the mixture, the edits, and the part of the odds that is the move's.
+Move = tuple[int, int, Edits, float]
+
+# Every window keeps this much mass, so that a row can be abandoned, at a price, and nothing divides by zero.
+FLOOR = 1e-9
+# A move costs about as much as this many windows, besides those that it touches.
+OVERHEAD = 150
+# Loops run over whole vectors of this many windows, since a remainder costs more than the rest. Arrays are padded.
+LANES = 8
+# The prior probability of K components is proportional to K to the minus this.
+COUNT_POWER = 1.5
+# A bump is cut to the bounds, and must have this share within them.
+LEAST_INSIDE = 0.05
+# How often a bump is split in two. Merges are as frequent, and the other moves are of one component.
+_SPLITS = 0.05
+# Among more components than this, the search for the nearest would cost more than the move.
+_MOST_SEARCHED = 256
+
+
+class Evidence(NamedTuple):
+    """Windows in ascending order, each the sum of pieces: line `s` of `low`, `high` and `factor` is the `s`-th.
+
+    Lines from `pieces` on hold the same pieces as a component sees them that is rounded, by at most `rounding`. The
+    last column holds the bounds, which `lowest` and `highest` repeat. `rise` is how much the tilt's
+    logarithm changes across a piece. `reach` is the highest end so far. A spike beyond one of the `pins` lies on it,
+    which gives a bound that can be an atom its prior probability.
+    """
+
+    low: Floats
+    high: Floats
+    factor: Floats
+    rise: Floats
+    counts: Floats
+    starts: Floats
+    reach: Floats
+    knots: Floats
+    shapes: Floats
+    pieces: int
+    rounding: float
+    lowest: float
+    highest: float
+    pins: tuple[float, float]
+
+
+class Prior(NamedTuple):
+    """Means are Cauchy about 0. Masses are log-uniform, and so are deviations, between limits for each kind."""
+
+    spread: float
+    lightest: float
+    heaviest: float
+    narrowest: Floats
+    widest: Floats
+
+
+class State(NamedTuple):
+    """Room for the components, how many there are of each kind with the prior's counts, and each window's mass."""
+
+    mixture: Floats
+    kinds: Floats
+    covered: Floats
+    change: Floats
+
+
+@helper
+def _uniform(key: int) -> float:
+    """The `key`-th number of the SplitMix64 generator (Steele, Lea and Flood, 2014)."""
+    z = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (np.int64(z >> np.uint64(11)) + 0.5) * 2.0**-53
+
+
+@helper
+def _rank(ascending: Floats, value: float) -> int:
+    """How many are below `value`."""
+    base, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        base += half * (ascending[np.uint64(base + half - 1)] < value)
+        size -= half
+    return base + (ascending[np.uint64(base)] < value)  # type: ignore[no-any-return]
+
+
+@helper
+def _load(table: Floats, k: int) -> Component:
+    return table[k, 0], table[k, 1], table[k, 2], table[k, 3]
+
+
+@helper
+def _store(table: Floats, k: int, component: Component) -> None:
+    table[k, 0], table[k, 1], table[k, 2], table[k, 3] = component
+
+
+@helper
+def _extent(shapes: Floats, component: Component) -> tuple[int, float, float]:
+    """The component's shape, and where it starts and ends."""
+    kind, _, mean, deviation = component
+    shape = np.int64(kind) - len(shapes) * (kind >= len(shapes))
+    return shape, mean - deviation * shapes[shape, 0], mean + deviation * shapes[shape, 1]  # type: ignore[return-value]
+
+
+@helper
+def _pinned(evidence: Evidence, component: Component) -> Component:
+    kind, mass, mean, deviation = component
+    return kind, mass, mean if deviation > 0 else min(max(mean, evidence.pins[0]), evidence.pins[1]), deviation
+
+
+@helper
+def _span(evidence: Evidence, component: Component) -> tuple[int, int]:
+    """The windows that a component can touch."""
+    if component[1] == 0:
+        return len(evidence.counts), 0
+    _, start, end = _extent(evidence.shapes, component)
+    margin = evidence.rounding * (component[0] >= len(evidence.shapes))
+    first, stop = _rank(evidence.reach, start - margin), _rank(evidence.starts, end + margin)
+    return first & -LANES, (stop + LANES - 1) & -LANES
+
+
+@helper
+def _add_line(
+    evidence: Evidence, line: int, component: Component, mass: float, first: int, stop: int, out: Floats
+) -> None:
+    low, high, factor = evidence.low[line], evidence.high[line], evidence.factor[line]
+    shape, start, end = _extent(evidence.shapes, component)
+    if shape == 0 and evidence.pieces > 1:
+        # A spike feels how the tilt changes within a piece, which a bump averages out.
+        # Ends that were moved to knots are true to the middle of each cell.
+        rise, k = evidence.rise[line], _rank(evidence.knots, start) if len(evidence.knots) else 0
+        if 0 < k < len(evidence.knots) and evidence.knots[k] - evidence.knots[k - 1] < 1:
+            start = (evidence.knots[k] + evidence.knots[k - 1]) / 2
+        for i in range(np.uint64(first), np.uint64(stop)):
+            inside = (low[i] < start) & (start <= high[i])
+            by = rise[i] * ((start - low[i]) / (high[i] - low[i]) - 0.5) if inside and rise[i] else 0.0
+            out[i] += mass * factor[i] * inside * (1 + by + by * by / 2 - rise[i] * rise[i] / 24)
+        return
+    if shape == 0:
+        for i in range(np.uint64(first), np.uint64(stop)):
+            out[i] += mass * factor[i] * ((low[i] < start) & (start <= high[i]))
+        return
+    middle, slope, c = (start + end) / 2, 2 / (end - start), evidence.shapes[shape]
+    c1, c2, c3, c4, c5, c6, c7, c8 = c[2], c[3], c[4], c[5], c[6], c[7], c[8], c[9]
+    c9, c10, c11, c12, c13, c14, c15 = c[10], c[11], c[12], c[13], c[14], c[15], c[16]
+
+    def integral(place: float) -> float:
+        u = (place - middle) * slope
+        u = -1.0 if u < -1 else (1.0 if u > 1 else u)
+        v = u * u
+        odd = c1 + v * (c3 + v * (c5 + v * (c7 + v * (c9 + v * (c11 + v * (c13 + v * c15))))))
+        even = c2 + v * (c4 + v * (c6 + v * (c8 + v * (c10 + v * (c12 + v * c14)))))
+        return u * odd + v * even  # type: ignore[no-any-return]
+
+    for i in range(np.uint64(first), np.uint64(stop)):
+        out[i] += mass * factor[i] * (integral(high[i]) - integral(low[i]))
+
+
+@helper
+def _add(evidence: Evidence, component: Component, sign: float, span: tuple[int, int], out: Floats) -> bool:
+    """Add the mass that a component, cut to the bounds, puts in each window; unless it lies mostly outside them."""
+    line, mass = evidence.pieces * (component[0] >= len(evidence.shapes)), sign * component[1]
+    _, start, end = _extent(evidence.shapes, component)
+    if start - evidence.rounding <= evidence.lowest or end + evidence.rounding >= evidence.highest:
+        bounds = len(evidence.counts)
+        out[bounds] = 0.0
+        _add_line(evidence, line, component, 1.0, bounds, bounds + 1, out)
+        if out[bounds] < LEAST_INSIDE:
+            return False
+        mass /= out[bounds]
+    for piece in range(evidence.pieces):
+        _add_line(evidence, line + piece, component, mass, span[0], span[1], out)
+    return True
+
+
+@helper
+def _gain(counts: Floats, covered: Floats, change: Floats, first: int, stop: int) -> float:
+    """The sum of counts * log(1 + change / covered). The library's logarithm would not vectorise."""
+    total = 0.0
+    for i in range(np.uint64(first), np.uint64(stop)):
+        after = covered[i] + change[i]
+        bits = np.float64((after if after > FLOOR else FLOOR) / covered[i]).view(np.int64)
+        power = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a factor between 1/sqrt(2) and sqrt(2)
+        rest = np.int64(bits - (power << 52)).view(np.float64)
+        z = (rest - 1) / (rest + 1)
+        v = z * z
+        series = 2 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9 + v * (2 / 11)))))
+        total += counts[i] * (0.6931471805599453 * power + z * series)
+    return total
+
+
+@helper
+def _scales(prior: Prior, kind: float) -> float:
+    """The range of the logarithm of a kind's deviation: 1 for a spike, which has none."""
+    k = np.int64(kind)
+    return np.log(prior.widest[k] / prior.narrowest[k]) if k else 1.0
+
+
+@helper
+def _density(prior: Prior, component: Component) -> float:
+    """The prior's density of the mean. Of the mass and deviation it asks only that they be within their limits."""
+    kind, mass, mean, deviation = component
+    if mass == 0:
+        return 1.0
+    k = np.int64(kind)
+    if not (prior.lightest <= mass <= prior.heaviest and prior.narrowest[k] <= deviation <= prior.widest[k]):
+        return 0.0
+    return prior.spread / np.pi / (prior.spread * prior.spread + mean * mean)
+
+
+@helper
+def _count_odds(count: int) -> float:
+    """The prior odds of one more component."""
+    return (count / (count + 1)) ** COUNT_POWER  # type: ignore[no-any-return]
+
+
+@helper
+def _birth_odds(places: Floats, mean: float, count: int) -> float:
+    """For a birth among `count` others: the prior odds of one more, over the density with which it is proposed."""
+    k = _rank(places, mean)
+    if k == 0 or k == len(places):
+        return np.inf
+    return _count_odds(count) * (len(places) - 1) * (places[k] - places[k - 1])  # type: ignore[no-any-return]
+
+
+@helper
+def _draw_kind(kinds: Floats, others: int, left_out: tuple[float, float], joined: float, key: int) -> float:
+    """A kind from Polya's urn, given the `others`: the components less two kinds and plus one, each -1 for none."""
+    left, last = _uniform(key) * (kinds[-1] + others), 0
+    for kind in range(len(kinds) - 1):
+        share = kinds[kind] - (kind == left_out[0]) - (kind == left_out[1]) + (kind == joined)
+        last = kind if share > 0 else last
+        left -= share
+        if left < 0:
+            break
+    return last * 1.0
+
+
+@helper
+def _draw_deviation(prior: Prior, kind: float, key: int) -> float:
+    return prior.narrowest[np.int64(kind)] * np.exp(_scales(prior, kind) * _uniform(key))  # type: ignore[no-any-return]
+
+
+@helper
+def _propose(
+    shapes: Floats, prior: Prior, places: Floats, kinds: Floats, count: int, old: Component, key: int
+) -> tuple[Component, Component, float]:
+    """A birth, a death or a change: the component before and after, and the part of the odds that is the move's."""
+    kind, mass, mean, deviation = old
+    move, dice, step = _uniform(key), _uniform(key + 1), 3 * (_uniform(key + 2) - _uniform(key + 3))
+    if move < 0.15:
+        kind = _draw_kind(kinds, count, (-1.0, -1.0), -1.0, key + 4)
+        place = _uniform(key + 2) * (len(places) - 1)
+        k = np.int64(place)
+        mean = places[k] + (place - k) * (places[k + 1] - places[k])
+        mass = prior.lightest * (prior.heaviest / prior.lightest) ** _uniform(key + 3)
+        return _NONE, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), _birth_odds(places, mean, count)
+    if move < 0.3:
+        return old, _NONE, 1 / _birth_odds(places, mean, count - 1) if count > 1 else 0.0
+    if move > 0.88:
+        kind = _draw_kind(kinds, count - 1, (kind, -1.0), -1.0, key + 4)
+        k, was = np.int64(kind), np.int64(old[0])
+        if max(prior.narrowest[k], prior.narrowest[was]) < min(prior.widest[k], prior.widest[was]):
+            # The deviation can be kept, though its prior density changes.
+            return old, (kind, mass, mean, deviation), (kind != old[0]) * _scales(prior, old[0]) / _scales(prior, kind)
+        return old, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), 1.0 * (kind != old[0])
+    # Steps come in all sizes, down to how well the rows can tell a mass or a width, or a spike's place.
+    if move >= 0.48 and (move < 0.66 or deviation == 0):
+        step *= (deviation + 0.3) * (1 + mass) ** -(dice if deviation == 0 else 0.2 + 0.5 * dice)
+        return old, (kind, mass, mean + step, deviation), 1.0
+    stretch = np.exp(step * (prior.lightest / prior.heaviest) ** (dice / 2))
+    if move < 0.48:
+        return old, (kind, mass * stretch, mean, deviation), 1.0
+    _, start, end = _extent(shapes, old)
+    pivot = mean if move < 0.77 else (start if move < 0.825 else end)
+    return old, (kind, mass, pivot + stretch * (mean - pivot), stretch * deviation), 1.0
+
+
+@helper
+def _pooled(one: Component, other: Component, kind: float) -> Component:
+    """The component with the mass, mean and variance of two."""
+    mass, apart = one[1] + other[1], other[2] - one[2]
+    share = one[1] / mass
+    variance = share * one[3] ** 2 + (1 - share) * other[3] ** 2 + share * (1 - share) * apart**2
+    return kind, mass, other[2] - share * apart, np.sqrt(variance)
+
+
+@helper
+def _split(whole: Component, first: float, second: float, key: int) -> tuple[Component, Component]:
+    """Two components of the given kinds that pool to the whole (Richardson and Green, 1997).
+
+    Uniform draws give the first's share of the mass, the share of the variance that lies between the two, and the
+    first's share of the rest. A spike takes none.
+    """
+    _, mass, mean, deviation = whole
+    share = _uniform(key)
+    between = _uniform(key + 1) if first + second > 0 else 1.0
+    within = _uniform(key + 2) if first * second > 0 else 1.0 * (first > 0)
+    apart = np.copysign(deviation * np.sqrt(between / (share * (1 - share))), _uniform(key + 3) - 0.5)
+    rest = deviation * np.sqrt(1 - between)
+    return (
+        (first, share * mass, mean - (1 - share) * apart, rest * np.sqrt(within / share)),
+        (second, (1 - share) * mass, mean + share * apart, rest * np.sqrt((1 - within) / (1 - share))),
+    )
+
+
+@helper
+def _split_odds(prior: Prior, whole: Component, one: Component, other: Component, count: int) -> float:
+    """The part of a split's odds that is the move's, where there were `count` components before it."""
+    share, apart = one[1] / whole[1], abs(other[2] - one[2])
+    first, second = share * (one[3] / whole[3]) ** 2, (1 - share) * (other[3] / whole[3]) ** 2
+    between, within = share * (1 - share) * (apart / whole[3]) ** 2, first + second
+    jacobian = apart / (share * (1 - share))
+    if within > 0:
+        jacobian /= 2 * between * within
+    if first * second > 0:
+        jacobian /= 2 * first * second / within**2
+    ranges = np.log(prior.heaviest / prior.lightest) * _scales(prior, one[0]) * _scales(prior, other[0])
+    sides = 2
+    return _count_odds(count) * count * sides * jacobian * _scales(prior, whole[0]) / ranges  # type: ignore[no-any-return]
+
+
+@helper
+def _compensate(host: Component, old: Component, new: Component, moments: bool) -> tuple[Component, float]:
+    """Change a host so that the mixture keeps its mass, and perhaps its mean and variance; and the Jacobian."""
+    kind, mass, mean, deviation = host
+    after = mass + old[1] - new[1]
+    if not moments:
+        return (kind, after, mean, deviation), mass / after
+    leaves, joins = old[2] - mean, new[2] - mean
+    shift = (old[1] * leaves - new[1] * joins) / after
+    squares = old[1] * (leaves * leaves + old[3] * old[3]) - new[1] * (joins * joins + new[3] * new[3])
+    variance = (mass * deviation * deviation + squares) / after - shift * shift
+    if not (after > 0 and variance > 0):
+        return host, 0.0
+    shrink = mass / after
+    return (kind, after, mean + shift, np.sqrt(variance)), shrink * shrink * shrink * deviation * deviation / variance
+
+
+@helper
+def _attempt(evidence: Evidence, state: State, edits: Edits, needed: float) -> tuple[bool, int]:
+    """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
+    covered, change = state.covered, state.change
+    edits = (
+        _pinned(evidence, edits[0]),
+        _pinned(evidence, edits[1]),
+        _pinned(evidence, edits[2]),
+        _pinned(evidence, edits[3]),
+    )
+    spans = (_span(evidence, edits[0]), _span(evidence, edits[1]), _span(evidence, edits[2]), _span(evidence, edits[3]))
+    first, stop, touched = len(evidence.counts), 0, 0
+    for start, end in spans:
+        first, stop, touched = min(first, start), max(stop, end), touched + max(end - start, 0)
+    if 2 * touched + 64 < stop - first:  # a host far away is no help
+        return False, 0
+    for i in range(np.uint64(first), np.uint64(stop)):
+        change[i] = 0.0
+    for e in range(4):
+        if edits[e][1] > 0 and not _add(evidence, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
+            return False, touched
+    if not _gain(evidence.counts, covered, change, first, stop) > needed:
+        return False, touched
+    for i in range(np.uint64(first), np.uint64(stop)):
+        after = covered[i] + change[i]
+        covered[i] = after if after > FLOOR else FLOOR
+    return True, touched
+
+
+@helper
+def _nearest(mixture: Floats, count: int, mean: float, j: int, h: int) -> tuple[int, float]:
+    """Which component but `j` and `h` has the nearest mean, and how far that is."""
+    nearest, distance = -1, np.inf
+    for k in range(count):
+        if abs(mixture[k, 2] - mean) < distance and k != j and k != h:
+            nearest, distance = k, abs(mixture[k, 2] - mean)
+    return nearest, distance
+
+
+@helper
+def _split_or_merge(prior: Prior, state: State, count: int, j: int, splitting: bool, key: int) -> Move:
+    """Component `j` merges with its nearest neighbour, so a split must leave its second part nearest to its first."""
+    mixture, kinds = state.mixture, state.kinds
+    old = _load(mixture, j)
+    if splitting and old[3] > 0 and count <= _MOST_SEARCHED:
+        first = _draw_kind(kinds, count - 1, (old[0], -1.0), -1.0, key + 4)
+        one, other = _split(old, first, _draw_kind(kinds, count, (old[0], -1.0), first, key + 5), key)
+        if abs(other[2] - one[2]) < _nearest(mixture, count, one[2], j, j)[1]:
+            return j, count, (old, one, _NONE, other), _split_odds(prior, old, one, other, count)
+    elif not splitting and 1 < count <= _MOST_SEARCHED + 1:
+        h = _nearest(mixture, count, old[2], j, j)[0]
+        other = _load(mixture, h)
+        whole = _pooled(old, other, _draw_kind(kinds, count - 2, (old[0], other[0]), -1.0, key + 4))
+        if whole[0] > 0 and other[2] != old[2]:
+            return j, h, (old, whole, other, _NONE), 1 / _split_odds(prior, whole, old, other, count - 1)
+    return j, j, (_NONE, _NONE, _NONE, _NONE), 0.0
+
+
+@helper
+def _choose_move(shapes: Floats, prior: Prior, places: Floats, state: State, count: int, key: int) -> Move:
+    """A split or a merge; or a move of one component, for which a host, drawn at random or the nearest, may make up."""
+    mixture = state.mixture
+    j, move = int(_uniform(key + 8) * count), _uniform(key + 12)
+    if move < 2 * _SPLITS:
+        return _split_or_merge(prior, state, count, j, move < _SPLITS, key)
+    old, new, odds = _propose(shapes, prior, places, state.kinds, count, _load(mixture, j), key)
+    j = j if old[1] > 0 else count
+    others, mode = count - (old[1] > 0), _uniform(key + 9)
+    if not (others > 0 and odds > 0 and mode < 0.65):
+        return j, j, (old, new, _NONE, _NONE), odds
+    before, after = old[2] if old[1] > 0 else new[2], new[2] if new[1] > 0 else old[2]
+    near = 1 < others <= _MOST_SEARCHED and _uniform(key + 13) < 0.5
+    h = int(_uniform(key + 10) * others)
+    h = _nearest(mixture, count, before, j, j)[0] if near else h + (h >= j)
+    host, moments = _load(mixture, h), mode < 0.45 and mixture[h, 3] > 0
+    if not moments and old[1] == new[1]:  # there is nothing to make up for
+        return j, j, (old, new, _NONE, _NONE), odds * (not near)
+    guest, jacobian = _compensate(host, old, new, moments)
+    if near and not abs(guest[2] - after) < _nearest(mixture, count, after, j, h)[1]:  # there would be no way back
+        jacobian = 0.0
+    return j, h, (old, new, host, guest), odds * jacobian
+
+
+@helper
+def _replace(state: State, count: int, k: int, old: Component, new: Component) -> int:
+    """Edit place `k` of the mixture, and return how many components there then are."""
+    state.kinds[np.int64(old[0])] -= old[1] > 0
+    state.kinds[np.int64(new[0])] += new[1] > 0
+    count += (new[1] > 0) - (old[1] > 0)
+    if new[1] > 0 or old[1] > 0:
+        _store(state.mixture, k, new if new[1] > 0 else _load(state.mixture, count))
+    return count
+
+
+@bare_kernel
+def run(
+    evidence: Evidence,
+    prior: Prior,
+    places: Floats,
+    state: State,
+    count: int,
+    key: int,
+    moves: int,
+    work: float,
+    draws: Floats,
+) -> tuple[int, int]:
+    """Add the first `count` components to `state.covered`, then make so many `moves`, or fewer if the `work` runs out.
+
+    `draws` takes mixtures at even numbers of moves: at even amounts of work, costly mixtures would be drawn too often.
+    Returns how many components there are, and the moves made. `places` are even quantiles of where to try births.
+    """
+    mixture = state.mixture
+    for k in range(count):
+        component = _pinned(evidence, _load(mixture, k))
+        _add(evidence, component, 1.0, _span(evidence, component), state.covered)
+    made = drawn = 0
+    while made < moves and work > 0:
+        made, key, work = made + 1, key + 16, work - OVERHEAD / 3
+        j, h, edits, odds = _choose_move(evidence.shapes, prior, places, state, count, key)
+        old, new, host, guest = edits
+        odds *= _density(prior, new) * _density(prior, guest) / (_density(prior, old) * _density(prior, host))
+        if odds > 0 and (new[1] == 0 or j < len(mixture)) and (guest[1] == 0 or h < len(mixture)):
+            needed = np.log(_uniform(key + 11) / odds) + new[1] + guest[1] - old[1] - host[1]
+            accepted, touched = _attempt(evidence, state, edits, needed)
+            work -= OVERHEAD * 2 / 3 + touched * evidence.pieces / 2
+            if accepted:
+                # A death moves the last component, so it comes after the other edit.
+                if new[1] > 0:
+                    count = _replace(state, _replace(state, count, j, old, new), h, host, guest)
+                else:
+                    count = _replace(state, _replace(state, count, h, host, guest), j, old, new)
+        while drawn < len(draws) and (drawn + 1) * moves <= made * len(draws):
+            for k in range(count):
+                _store(draws[drawn], k, _load(mixture, k))
+            drawn += 1
+    return count, made

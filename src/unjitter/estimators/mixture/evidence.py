@@ -1,0 +1,52 @@
+"""Windows in the form that the chain reads."""
+
+import numpy as np
+
+from unjitter.estimators.mixture.bins import Bins
+from unjitter.estimators.mixture.chain import LANES, Evidence
+from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.lattice import Lattice
+from unjitter.estimators.mixture.shapes import SHAPES
+from unjitter.likelihoods.likelihood import Likelihood, Pieces
+
+# A likelihood is taken as constant on each of at least this many pieces of a window.
+_PIECES = 8
+
+
+def weighted_pieces(bins: Bins, likelihood: Likelihood) -> Pieces:
+    if likelihood.is_flat:  # its windows may be open
+        return likelihood.on_grid(bins.low, bins.high, 1)
+    pieces = min(_PIECES * int((bins.high - bins.low).max() + 0.5), 64) or _PIECES
+    return likelihood.on_grid(bins.low, bins.high, pieces)
+
+
+def gather(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Evidence:
+    windows = len(bins.counts)
+    counts = np.zeros(windows + -windows % LANES)
+    counts[:windows] = bins.counts
+    padded = np.zeros((3, len(pieces[0]), len(counts) + 1))
+    padded[:, :, :windows] = pieces
+    low, high, factor = padded
+    low[:, -1], high[:, -1], factor[:, -1] = frame.lowest, frame.highest, 1.0
+    rounding, rise = 0.0, np.zeros_like(factor)
+    if len(factor) > 1:
+        rise[:, :windows] = np.gradient(np.log(np.maximum(pieces[2], 1e-300)), axis=0).clip(-2, 2)
+    if lattice is not None:
+        low, high = np.vstack((low, lattice.unround(low))), np.vstack((high, lattice.unround(high)))
+        factor, rounding = np.vstack((factor, factor)), lattice.spacing / 2
+    return Evidence(
+        low=low,
+        high=high,
+        factor=factor,
+        rise=rise,
+        counts=counts,
+        starts=bins.low,
+        reach=np.maximum.accumulate(bins.high),
+        knots=bins.knots,
+        shapes=SHAPES,
+        pieces=len(pieces[0]),
+        rounding=rounding,
+        lowest=float(frame.lowest),
+        highest=float(frame.highest),
+        pins=frame.pins,
+    )

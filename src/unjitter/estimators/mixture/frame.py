@@ -1,0 +1,239 @@
+"""The rows in the method's own coordinates: on its axis, about their centre, in units of a typical window."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from unjitter.estimators.mixture.axis import Axis
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.likelihood import Likelihood
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import Tally, thin
+from unjitter.numerics.arrays import Bools, Floats
+
+# Summaries of the rows need no more of them than this.
+_SUMMARY_ROWS = 4096
+# Ends recorded in finer steps than this are as good as continuous.
+_FINE_STEP = 1 / 300
+_MOST_TILTED_ROWS = 4000
+# With more rows than this, rounding error in the chain's running sums would outweigh a row.
+_MOST_ROWS = 1e8
+# A table's large counts would hold the chain to one of the many mixtures that fit it, with its accidental peaks.
+_MOST_ROWS_PER_WINDOW = 300
+# Nothing is learned of values further than this many units from every window.
+MARGIN = 4.03
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `design_effect`.
+
+    The rows are worth `tempering` times these counts.
+
+    `quantiles` are 65 even ones of the middles of the windows, or of the NPMLE's cells. The `likelihood` is in these
+    coordinates. Ends are `stepped` if they were recorded in steps, and `step` is that step if it is coarse and the
+    axis plain. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
+    """
+
+    low: Floats
+    high: Floats
+    counts: Floats
+    total: float
+    design_effect: float
+    tempering: float
+    axis: Axis
+    origin: float
+    unit: float
+    quantiles: Floats
+    step: float
+    stepped: bool
+    lowest: float
+    highest: float
+    likelihood: Likelihood
+    one_width: bool
+    exact: Bools
+    fixed_knots: Floats
+    pins: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def of(cls, tally: Tally, rows: Observations, axis: Axis, npmle: Distribution | None = None) -> Self:
+        """Rows of one width must be on the plain axis. For others, the `npmle` shows better where the values lie."""
+        one_width, exact = tally.readings is not None or _have_one_width(tally), tally.low == tally.high
+        step = rows.step or tally.step
+        if one_width and step > 1.01 * (rows.width or tally.high[0] - tally.low[0]):
+            step = 0.0  # a few rows that happen to be evenly spaced
+        if not one_width:
+            tally = _shortened(tally)
+            tally = tally._replace(low=axis.forward(tally.low), high=axis.forward(tally.high))
+        tempering = _tempering(tally, rows, one_width)
+        design_effect = rows.design_effect * tempering
+        counts = tally.counts if design_effect == 1 else tally.counts / design_effect
+
+        picked, shares = thin(counts, _SUMMARY_ROWS)
+        low, high = tally.low[picked], tally.high[picked]
+        if not one_width:
+            low, high = telling_ends(low, high)
+        quantiles = _quantiles(low + (high - low) / 2, shares, 65)
+        unit = (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
+        if npmle is not None:
+            quantiles = _quantiles_of_cells(npmle, axis, low.min(), high.max())
+        origin = quantiles[32]
+        lowest, highest = (_limits(tally, rows, axis, one_width) - origin) / unit
+        frame = cls(
+            low=(tally.low - origin) / unit,
+            high=(tally.high - origin) / unit,
+            counts=counts,
+            total=float(counts.sum()),
+            design_effect=design_effect,
+            tempering=tempering,
+            axis=axis,
+            origin=origin,
+            unit=unit,
+            quantiles=steadied((quantiles - origin) / unit, 64),
+            step=step / unit if _FINE_STEP < step / unit < np.inf and axis == Axis() else 0.0,
+            stepped=0 < step < np.inf,
+            lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
+            highest=highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
+            likelihood=rows.likelihood.rescaled(origin, unit),
+            one_width=one_width,
+            exact=exact,
+            fixed_knots=np.empty(0),
+        )
+        frame = frame if rows.likelihood.is_flat else frame._tempered()
+        return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
+
+    def place(self, values: Floats) -> Floats:
+        """Where the user's values lie in the frame."""
+        return (self.axis.forward(values) - self.origin) / self.unit
+
+    def value(self, places: Floats) -> Floats:
+        """The user's values at places in the frame."""
+        return self.axis.back(self.origin + self.unit * places)
+
+    @property
+    def spread(self) -> float:
+        return float(max(self.quantiles[58] - self.quantiles[6], 0.5) / 2)
+
+    @cached_property
+    def density(self) -> float:
+        """How many rows a typical window overlaps on one side."""
+        windows = np.flatnonzero(~self.exact) if self.exact.any() and not self.exact.all() else range(len(self.low))
+        picked = np.asarray(windows[:: 1 + len(windows) // 512])
+        later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - picked
+        overlap = np.average(later, weights=self.counts[picked]) * self.total / len(self.low)
+        return float(2 ** steadied(np.log2(overlap + 1e-3), 2))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether windows overlap enough for a spike to show."""
+        return self.density > 4.03
+
+    def _tempered(self) -> Self:
+        """Windows stand for a tilt only nearly, and with very many rows the chain would fit the difference."""
+        excess = max(self.density / _MOST_TILTED_ROWS, 1)
+        return replace(
+            self, counts=self.counts / excess, total=self.total / excess, design_effect=self.design_effect * excess
+        )
+
+    def _tiling(self, width: float) -> Self:
+        """Rounded readings whose windows do not tile cover some places more often, which would pass for spikes."""
+        excess = (width - self.step * max(round(width / self.step), 1)) / 2
+        if abs(excess) < 1e-3 * self.step or self.step > width:
+            return self
+        low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
+        high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
+        return replace(self, low=low, high=high)
+
+
+def telling_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A window with one open end shrinks to its other.
+
+    An outermost end, such as 0, says no more than an open one, unless there is nothing else to give a scale.
+    """
+    ends = np.concatenate((low, high))
+    inner = ends[(ends > low.min()) & (ends < high.max())]
+    from_start, to_end = np.isinf(low), np.isinf(high)
+    if len(inner) and inner.min() < inner.max():
+        from_start, to_end = low == low.min(), high == high.max()
+        from_start, to_end = from_start & (~to_end | np.isinf(low)), to_end & (~from_start | np.isinf(high))
+    return np.where(from_start, high, low), np.where(to_end, low, high)
+
+
+def steadied(values: Floats, parts: int) -> Floats:
+    """Rounded to a part of 1. The chain takes the same path only from the same bits, which a shift must not change."""
+    return np.rint(values * parts + 0.0137) / parts
+
+
+def _have_one_width(tally: Tally) -> bool:
+    widths = tally.high - tally.low
+    return bool(0 < widths.max() < 1.01 * widths.min() and (tally.high[1:] >= tally.high[:-1]).all())
+
+
+def _tempering(tally: Tally, rows: Observations, one_width: bool) -> float:
+    """How many times as many independent rows there are as the chain should see."""
+    most = _MOST_ROWS
+    if not one_width:
+        exact_rows = tally.counts[tally.low == tally.high].sum() / rows.design_effect
+        most = min(most, _MOST_ROWS_PER_WINDOW * len(tally.counts) + exact_rows)
+    return float(max(tally.counts.sum() / rows.design_effect / most, 1))
+
+
+def _limits(tally: Tally, rows: Observations, axis: Axis, one_width: bool) -> Floats:
+    """The bounds, on the axis. An outermost end that rows of many widths share, such as 0, is one by design."""
+    limits = axis.forward(np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]))
+    if not one_width:
+        for side, (ends, outermost) in enumerate([(tally.low, tally.low[0]), (tally.high, tally.high.max())]):
+            if tally.counts[ends == outermost].sum() > 1.5 * rows.design_effect:
+                limits[side] = outermost
+    return limits
+
+
+def _quantiles_of_cells(npmle: Distribution, axis: Axis, least: float, most: float) -> Floats:
+    """An open cell is taken at the windows' `least` or `most` telling end, and a long one is cut short beyond it."""
+    ends = axis.forward(np.column_stack((npmle.low, npmle.high)).ravel())
+    reach = (most - least) * np.isfinite(ends)
+    levels = np.repeat(npmle.cumulative, 2)[1:-1]
+    return np.interp(np.linspace(0, 1, 65), levels, ends.clip(least - reach, most + reach))  # type: ignore[no-any-return]
+
+
+def _shortened(tally: Tally) -> Tally:
+    """No row needs mass far outside the range from the least high end to the greatest low end, so cut windows there.
+
+    Otherwise a large number that stands for an open end would set the scale.
+    """
+    stride, (first, last) = 1 + len(tally.low) // _SUMMARY_ROWS, sorted((tally.high.min(), tally.low[-1]))
+    widths = tally.high[::stride] - tally.low[::stride]
+    widths = np.sort(widths[(widths > 0) & (widths < np.inf)])
+    if not (len(widths) and np.isfinite(last - first)):
+        return tally
+    reach = 10.03 * max(last - first, widths[len(widths) // 20])
+    low, high = (np.where(np.isinf(ends), ends, ends.clip(first - reach, last + reach)) for ends in tally[:2])
+    return tally._replace(low=low, high=high)
+
+
+def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
+    """Interpolated, so that rounding error in the input moves them only by as much."""
+    order = np.argsort(values, kind="stable")
+    passed = np.cumsum(weights[order]) - weights[order] / 2
+    return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])  # type: ignore[no-any-return]
+
+
+def _unit(low: Floats, high: Floats, shares: Floats, quantiles: Floats) -> float:
+    """The lower quartile of the widths, or the range of the middles if that is all there is."""
+    wide = low < high
+    if not wide.any():
+        return float((quantiles[56] - quantiles[8]) / 4 or np.ptp(quantiles) or 1.0)
+    widths = (high - low)[wide]
+    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, shares[wide], 5)[1]
+    return float(unit)
+
+
+def _steepness(rows: Observations, low: Floats, high: Floats) -> float:
+    """A steep tilt leaves only part of each window likely."""
+    if rows.likelihood.is_flat:
+        return 1.0
+    across = rows.likelihood.log_weights(low, high, np.linspace(low, high, 5))
+    across = np.where(np.isfinite(across), across, across.max(axis=0))  # a likelihood may vanish at the very end
+    return max(round(float(np.median(np.ptp(across, axis=0))) / 4.321), 1)

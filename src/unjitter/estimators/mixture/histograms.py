@@ -1,0 +1,117 @@
+"""Joining what was learned from each group of rows into distributions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unjitter.estimators.mixture.draws import KeptDraws
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import Tally
+from unjitter.numerics.arrays import Floats, sum_by
+
+
+class Histogram(NamedTuple):
+    """Masses, in the rows' weight, between ascending knots."""
+
+    knots: Floats
+    mass: Floats
+
+    @classmethod
+    def of_cells(cls, low: Floats, high: Floats, mass: Floats) -> Self:
+        """From ascending cells, with no mass between them."""
+        knots = np.maximum.accumulate(np.column_stack((low, high)).ravel())
+        return cls(knots, np.column_stack((mass, np.zeros(len(mass)))).ravel()[:-1])
+
+
+class Lesson(NamedTuple):
+    """What one group of rows taught: a prior, where its inexact rows lie, and the weight in sharp components.
+
+    `spikes` is how many spikes there should be. `draws` are the mixtures that the chain kept, if it ran.
+    """
+
+    prior: Histogram
+    places: Histogram
+    in_spikes: float = 0.0
+    spikes: float = 0.0
+    draws: KeptDraws | None = None
+
+
+def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:
+    """Masses that are spread evenly between the knots, summed between other knots that reach as far."""
+    # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
+    both = np.union1d(knots, onto.clip(knots[0], knots[-1]))
+    old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, onto))
+    shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
+    return sum_by(new.clip(0, len(onto) - 2), mass[old] * shares, len(onto) - 1)
+
+
+def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
+    low, high, mass = _cells(parts, step)
+    # A group with far wider windows than the rest can have a margin that reaches the next group.
+    kept = np.isfinite(high - low) & (mass > 0)
+    low, high, mass = low[kept], high[kept], mass[kept]
+    kept = high <= np.minimum.accumulate(np.append(low[1:], np.inf)[::-1])[::-1]
+    return Distribution(low[kept], high[kept], mass[kept] / mass[kept].sum(), step)
+
+
+def as_distribution(parts: Sequence[Histogram], rows: Observations, tally: Tally) -> Distribution:
+    """Adds the exact rows as atoms, and claims nothing of a tail past the last finite end."""
+    low, high, mass = _cells(parts, rows.step)
+    kept = np.flatnonzero(mass > 0)
+    low, high, mass = _open_tails(low[kept], high[kept], mass[kept], tally)
+    if (exact := tally.low == tally.high).any():
+        low, high, mass = _with_atoms(low, high, mass, tally.low[exact], tally.counts[exact])
+    return Distribution(low, high, mass / mass.sum(), rows.step)
+
+
+def _cells(parts: Sequence[Histogram], step: float | None) -> tuple[Floats, Floats, Floats]:
+    if step is not None:
+        parts = [_on_steps(part, step) for part in parts]
+    low, high, mass = zip(*((part.knots[:-1], part.knots[1:], part.mass) for part in parts), strict=True)
+    return np.concatenate(low), np.concatenate(high), np.concatenate(mass)
+
+
+def _on_steps(part: Histogram, step: float) -> Histogram:
+    """Move the knots to halfway between steps, giving each step the mass that lies nearest to it."""
+    if not len(part.mass):
+        return part
+    borders = part.knots / step - 0.5
+    with np.errstate(invalid="ignore"):
+        borders = np.where(np.abs(borders - np.rint(borders)) < 1e-6, np.rint(borders), borders)
+    whole = np.union1d(np.floor(borders), np.ceil(borders))
+    return Histogram((whole + 0.5) * step, rebinned(borders, part.mass, whole))
+
+
+def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[Floats, Floats, Floats]:
+    """One open cell for all that lies past the finite ends, on each side where a row is open; else nothing there."""
+    if tally.low[0] > -np.inf and tally.high.max() < np.inf:
+        least, most = tally.low[0], tally.high.max()
+        return low.clip(least, most), high.clip(least, most), mass
+    ends = np.concatenate((tally.low, tally.high))
+    if not len(ends := ends[np.isfinite(ends)]):
+        return low, high, mass
+    least, most = ends.min(), ends.max()
+    middles = low / 2 + high / 2
+    below, above = (middles < least) & (tally.low[0] == -np.inf), (middles > most) & (tally.high.max() == np.inf)
+    inside = ~(below | above)
+    low = np.concatenate(([-np.inf], low[inside].clip(least, most), [most]))
+    high = np.concatenate(([least], high[inside].clip(least, most), [np.inf]))
+    mass = np.concatenate(([mass[below].sum()], mass[inside], [mass[above].sum()]))
+    return low[mass > 0], high[mass > 0], mass[mass > 0]
+
+
+def _with_atoms(
+    low: Floats, high: Floats, mass: Floats, atoms: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Cut the cells at the atoms, and put all in order."""
+    cell = np.searchsorted(low, atoms) - 1
+    cuts = (cell >= 0) & (atoms < np.append(high, -np.inf)[cell])
+    starts = np.insert(low, cell[cuts] + 1, atoms[cuts])
+    ends = np.insert(high, cell[cuts], atoms[cuts])
+    whole = np.insert(np.arange(len(low)), cell[cuts], cell[cuts])
+    with np.errstate(invalid="ignore"):
+        shares = np.nan_to_num((ends - starts) / (high - low)[whole], nan=1.0)
+    at = np.searchsorted(starts, atoms)
+    return np.insert(starts, at, atoms), np.insert(ends, at, atoms), np.insert(mass[whole] * shares, at, weights)

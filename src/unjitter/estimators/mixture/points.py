@@ -1,0 +1,83 @@
+"""Values that matter as single points: bounds, those that exact rows repeat, and those where closed ends touch.
+
+Elsewhere the method works with stretches, and it makes no difference whether a window holds its ends.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unjitter.estimators.mixture.frame import Frame
+from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import Tally
+from unjitter.numerics.arrays import Bools, Floats, sum_by
+
+_MOST_POINTS = 200
+# A point becomes a cell that reaches this many units to either side.
+_RADIUS = 1e-5
+
+
+def find_points(tally: Tally, rows: Observations) -> Floats:
+    """Of the points that rows share, those that most depend on, ascending."""
+    exact = tally.low == tally.high
+    if not (exact.any() or rows.windows.closed == "both") or exact.all():
+        return np.empty(0)
+    one_row = rows.design_effect
+    if rows.windows.closed == "both":
+        values, which = np.unique(np.concatenate((tally.low, tally.high)), return_inverse=True)
+        weights = np.minimum(*(sum_by(side, tally.counts, len(values)) for side in np.split(which, 2)))
+        shared = (weights > 0) & (sum_by(which, np.tile(np.where(exact, 0.5, 1) * tally.counts, 2)) > one_row)
+    else:
+        values, weights = tally.low[exact], tally.counts[exact]
+        shared = (weights > 1.5 * one_row) | np.isin(values, rows.bounds)
+    shared &= np.isfinite(values)
+    return np.sort(values[shared][np.argsort(-weights[shared], kind="stable")[:_MOST_POINTS]])
+
+
+def held_bounds(tally: Tally, rows: Observations, frame: Frame) -> Floats:
+    """The bounds that some window holds. Values often pile up there, as zeros or at a cap."""
+    near = np.isfinite([frame.lowest, frame.highest])
+    if rows.step is not None or not near.any():
+        return np.empty(0)
+    sides = zip(rows.bounds, (tally.low, tally.high), rows.closed_ends(tally), strict=True)
+    held = np.array([(holds & (ends == bound)).any() for bound, ends, holds in sides])
+    return np.compress(near & held, rows.bounds)
+
+
+def make_room(frame: Frame, points: Floats, closed: tuple[Bools, Bools]) -> Frame:
+    """Give each point a tiny cell, which closed ends there take in and open ends leave out."""
+    places = frame.place(points)
+
+    def outwards(ends: Floats | float, holds: Bools | bool) -> Floats:
+        return np.where(np.abs(_nearest(places, ends) - ends) < _RADIUS / 100, np.where(holds, _RADIUS, -_RADIUS), 0)
+
+    low, high = frame.low - outwards(frame.low, closed[0]), frame.high + outwards(frame.high, closed[1])
+    below, above = float(outwards(frame.lowest, True)), float(outwards(frame.highest, True))
+    # Binning moves ends to the nearest knot. With one short of the next end, no other window is cut down to the point.
+    knots = [places - _RADIUS, places + _RADIUS]
+    for ends, side in (high if frame.one_width else np.sort(high), 1), (-low[::-1], -1):
+        following = np.searchsorted(ends, side * places + 2 * _RADIUS)
+        nearest = side * ends[following.clip(max=len(ends) - 1)]
+        knots.append((places + 0.7071 * (nearest - places))[(following < len(ends)) & np.isfinite(nearest)])
+    return replace(
+        frame,
+        low=low,
+        high=high,
+        lowest=frame.lowest - below,
+        highest=frame.highest + above,
+        fixed_knots=np.concatenate(knots),
+        pins=(float(frame.lowest) if below else -np.inf, float(frame.highest) if above else np.inf),
+    )
+
+
+def to_user(knots: Floats, frame: Frame, points: Floats) -> Floats:
+    """Knots in the user's units, with the cell of each point shut on it."""
+    values = frame.value(knots)
+    if not len(points):
+        return values
+    nearest = _nearest(points, values)
+    return np.where(np.abs(frame.place(nearest) - knots) < 1.01 * _RADIUS, nearest, values)
+
+
+def _nearest(ascending: Floats, values: Floats | float) -> Floats:
+    return ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, values)]

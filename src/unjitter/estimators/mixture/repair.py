@@ -1,0 +1,76 @@
+"""The check of a fit against its own rows, and its repair.
+
+A mixture pays for each component, so it leaves out what is worth less, and a chain can miss what is worth more. So at
+each of several scales the fit is set against a rival: the NPMLE's shares for some blocks, and the fit's own shape
+within them. If the fit is right, twice the rival's gain in log-likelihood is on average at most its degrees of
+freedom. The fit moves towards the rival by the share of the gain that is beyond that (James and Stein, 1961).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
+from unjitter.estimators.mixture.frame import Frame
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.numerics.arrays import Floats, Ints
+
+# Each scale has this many times the blocks of the last, and as many rows at least in a block.
+_FINER = 4
+# Two degrees of freedom for James and Stein's constant, and two for the mixture's location and scale.
+_USED = 4
+# Places closer than this many units differ only by rounding.
+_SAME = 1e-7
+
+
+class Repair(NamedTuple):
+    """Masses on the same cells, and the share of them that was moved."""
+
+    mass: Floats
+    moved: float
+
+
+def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distribution, frame: Frame) -> Repair:
+    cuts, npmle_upto = _known_to(npmle, knots, frame)
+    # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
+    stride = len(frame.counts) / len(likelihood.rows.counts)
+    most = min(frame.tempering * frame.total / stride**2, _FINER**2 * len(cuts))
+
+    # The NPMLE of a table is efficient. That of other rows is lumpy, and gains by cutting off tails that are real.
+    is_table = not frame.one_width and frame.tempering * frame.total > 2 * len(frame.counts)
+
+    before, own = mass, likelihood.log(mass)
+    upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
+    for chosen in _partitions(upto, most):
+        shares, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
+        rival = mass * np.repeat(shares * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
+        deviance = 2 * frame.tempering * (likelihood.log(rival) - own)
+        # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
+        positive = int(np.count_nonzero(shares))
+        freedom = min(len(shares) - 1, 2.0 * positive)
+        if is_table and positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
+            freedom = max(freedom - _USED, freedom / 2)
+        if deviance > freedom:
+            mass = rival + (mass - rival) * (freedom / deviance)
+            own = likelihood.log(mass)
+    return Repair(mass, float(np.abs(mass - before).sum() / mass.sum() / 2))
+
+
+def _known_to(npmle: Distribution, knots: Floats, frame: Frame) -> tuple[Ints, Floats]:
+    """The knots that cut none of the NPMLE's cells, and its mass below each. The outer two are always among them."""
+    passed = np.searchsorted(frame.place(npmle.high), knots + _SAME, "right")
+    entered = np.searchsorted(frame.place(npmle.low), knots - _SAME)
+    cuts = 1 + np.flatnonzero((entered <= passed)[1:-1])
+    return np.concatenate(([0], cuts, [len(knots) - 1])), np.concatenate(([0], npmle.cumulative[passed[cuts]], [1]))
+
+
+def _partitions(upto: Floats, most: float) -> Iterator[Ints]:
+    """Ever more of the cuts, with about equal mass between them."""
+    blocks, last = _FINER, 2
+    while _FINER * blocks <= most:
+        nearest = np.searchsorted((upto[1:] + upto[:-1]) / 2, (np.arange(1, blocks) + 0.0137) / blocks)
+        chosen = np.unique(np.concatenate(([0], nearest, [len(upto) - 1])))
+        if len(chosen) > last:
+            yield chosen
+        blocks, last = blocks * _FINER, len(chosen)

@@ -1,0 +1,131 @@
+"""Rows as a series in time, on a grid of cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from unjitter.estimators.sequence import kernels
+from unjitter.estimators.sequence.kernels import BAND, Singles
+from unjitter.likelihoods.likelihood import Likelihood
+from unjitter.likelihoods.observations import Observations
+from unjitter.numerics.arrays import Bools, Floats, Ints
+from unjitter.numerics.threads import in_threads
+
+_CELLS_PER_WINDOW = 32
+_BLOCK = 8192
+# Rows on either side of a block that are read but not answered: more than the two filters reach together.
+_MARGIN = 320
+
+
+def choose_cell(rows: Observations) -> float:
+    """A cell that resolves the usual window, yet lets a band hold all but the very widest. 0 if all rows are exact."""
+    widths = rows.windows.high - rows.windows.low
+    widths = widths[widths > 0]
+    if not len(widths):
+        return 0.0
+    usual = np.median(widths)
+    cell = max(usual / _CELLS_PER_WINDOW, np.quantile(widths[widths < 16.5 * usual], 0.99) / (0.75 * BAND))
+    return float(cell if rows.step is None else rows.step * np.ceil(cell / rows.step - 1e-6))
+
+
+def fits_band(rows: Observations, cell: float) -> Bools:
+    return rows.windows.high - rows.windows.low < (BAND - 2.1) * cell
+
+
+def band_start(centre: Floats) -> Floats:
+    # The odd offset keeps round readings from the points where rounding error would decide.
+    return np.floor(centre + 0.4813) - BAND // 2
+
+
+def new_bands(rows: int) -> Singles:
+    return np.empty((rows, BAND), np.float32)
+
+
+def dot(one: Singles, other: Singles) -> Singles:
+    return np.einsum("ij,ij->i", one, other)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Windows by their `middle` and `width`, in cells from `origin`, at ascending whole `times`."""
+
+    middle: Floats
+    width: Floats
+    times: Ints
+    origin: float
+    cell: float
+    row_likelihood: Likelihood
+
+    @classmethod
+    def of(cls, rows: Observations, cell: float) -> Self:
+        """The rows that fit a band. Others, like missing rows, leave gaps in time."""
+        kept = fits_band(rows, cell)
+        times = np.flatnonzero(kept) if rows.present is None else np.flatnonzero(rows.present)[kept]
+        low, high = rows.windows.low[kept], rows.windows.high[kept]
+        origin = float(np.quantile(low, 0.5, method="lower"))
+        width = (high - low) / cell
+        return cls(np.clip((low - origin) / cell + width / 2, -1e15, 1e15), width, times, origin, cell, rows.likelihood)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, index: Ints | Bools | slice) -> Self:
+        return replace(self, middle=self.middle[index], width=self.width[index], times=self.times[index])
+
+    @cached_property
+    def start(self) -> Floats:
+        """The first cell of the band around each window."""
+        return band_start(self.middle)
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each window within its band, widened to at least a cell so that exact values have a likelihood."""
+        middle, half = self.middle - self.start, np.maximum(self.width, 1) / 2
+        return middle - half, middle + half
+
+    @cached_property
+    def exact_ends(self) -> tuple[Floats, Floats]:
+        middle = self.middle - self.start
+        return middle - self.width / 2, middle + self.width / 2
+
+    @cached_property
+    def lean(self) -> Singles:
+        """The likelihood's weight at each cell of each band."""
+        if self.row_likelihood.is_flat:
+            return np.ones((1, 1), np.float32)
+        return self.lean_at(self.start[:, None] + np.arange(0.5, BAND))
+
+    def lean_at(self, places: Floats) -> Singles:
+        """The likelihood's weight at places moved into each row's window, over its greatest there."""
+        middle, half = self.middle[:, None], self.width[:, None] / 2
+        values = self.origin + self.cell * np.clip(places, middle - half, middle + half)
+        low, high = (self.origin + self.cell * end for end in (middle - half, middle + half))
+        log_q = self.row_likelihood.log_weights(low, high, values)
+        return np.asarray(np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), -25)), np.float32)
+
+    @cached_property
+    def likelihood(self) -> Singles:
+        """How well each cell of each band explains the row's reading."""
+        shares = new_bands(len(self))
+        kernels.overlaps(*self.ends, shares)
+        return shares if self.row_likelihood.is_flat else shares * self.lean
+
+    @cached_property
+    def centre(self) -> Floats:
+        """What each row says of its value, alone."""
+        if self.row_likelihood.is_flat:
+            return self.middle
+        within: Floats = np.einsum("ij,j->i", self.likelihood, np.arange(0.5, BAND)) / self.likelihood.sum(axis=1)
+        return self.start + within
+
+    def in_blocks(self, answer: Callable[[Self, slice], Floats]) -> Floats:
+        """Join, along the last axis, the answers for overlapping blocks, each given with its place in the series."""
+
+        def inner(first: int) -> Floats:
+            block = slice(max(first - _MARGIN, 0), first + _BLOCK + _MARGIN)
+            return answer(self.take(block), block)[..., first - block.start :][..., :_BLOCK]
+
+        return np.concatenate(in_threads(inner, range(0, len(self), _BLOCK)), axis=-1)

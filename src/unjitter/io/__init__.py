@@ -1,0 +1,1 @@
+"""Tables in files, the text in their cells, and saved fits."""

@@ -1,0 +1,271 @@
+"""Every way of stating the input, checked and turned into the same windows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, get_args
+
+import numpy as np
+
+from unjitter.likelihoods.design_effect import design_effect
+from unjitter.likelihoods.likelihood import FLAT, Likelihood
+from unjitter.likelihoods.tally import Tally, tally
+from unjitter.likelihoods.windows import ROUNDING, Closed, Windows
+from unjitter.numerics.arrays import Bools, Floats, Ints
+from unjitter.numerics.errors import InputError, refuse_rows
+
+Noise = tuple[float | Floats, float | Floats]
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-np.inf, np.inf)
+Show = Callable[[float], str]
+
+
+def show(value: float) -> str:
+    """A number as the user would have typed it."""
+    return repr(float(value)).removesuffix(".0")
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """A likelihood, with each row's window and weight, in order. `present` marks the given rows that are not missing.
+
+    With a `step`, true values are whole multiples of it, and each window reaches half a step past its first and last.
+    """
+
+    windows: Windows
+    present: Bools | None = None
+    readings: Floats | None = None
+    noise: Noise | None = None
+    bounds: Bounds = UNBOUNDED
+    step: float | None = None
+    likelihood: Likelihood = FLAT
+    # How messages print a value and a width, which may stand for a date and a duration.
+    show_value: Show = show
+    show_width: Show = show
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    @property
+    def width(self) -> float | None:
+        """The width of the noise (a step more, with `step`), where all rows have the same noise."""
+        if self.noise is None or np.ndim(self.noise[0]) or np.ndim(self.noise[1]):
+            return None
+        return float(self.noise[1] - self.noise[0]) + (self.step or 0)
+
+    @property
+    def counted(self) -> Self:
+        """The rows that take part in a fit."""
+        counted = self if self._weighted_only is None else self._weighted_only
+        if not len(counted):
+            raise InputError("there are no rows to fit: every row is missing or has weight 0")
+        return counted
+
+    @cached_property
+    def _weighted_only(self) -> Self | None:
+        """None if that is all of them: rows that held themselves would keep their arrays until a collection."""
+        weights = self.windows.weights
+        return None if weights is None or weights.all() else self.take(weights > 0)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The distinct windows among the rows that take part in a fit."""
+        if self.counted is not self:
+            return self.counted.tally
+        if self.noise is None or self.width is None:
+            return tally(self.windows, None)
+        plain = self.bounds == UNBOUNDED and self.step is None
+        return tally(self.windows, self.readings, (float(self.noise[0]), float(self.noise[1])) if plain else None)
+
+    @cached_property
+    def design_effect(self) -> float:
+        """The weight that amounts to one independent row."""
+        return design_effect(self.tally, self.counted.windows.weights, self.width, self.step)
+
+    def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
+        """Which of some distinct windows hold their low end, and which their high end."""
+        windows, exact = self.windows, tally.low == tally.high
+        both = exact | (windows.closed == "both")
+        if windows.cut is not None:
+            both |= tally.high == self.bounds[1] if windows.closed == "left" else tally.low == self.bounds[0]
+        return both | (windows.closed == "left"), both | (windows.closed == "right")
+
+    def take(self, index: Ints | Bools | slice) -> Self:
+        readings = None if self.readings is None else self.readings[index]
+        noise = self.noise and tuple(end[index] if isinstance(end, np.ndarray) else end for end in self.noise)
+        return replace(self, windows=self.windows.take(index), present=None, readings=readings, noise=noise)  # type: ignore[arg-type]
+
+    def spread(self, values: Floats) -> Floats:
+        """One value for each given row: NaN for the missing ones."""
+        if self.present is None:
+            return values
+        spread = np.full(len(self.present), np.nan)
+        spread[self.present] = values
+        return spread
+
+
+def from_readings(
+    readings: Floats,
+    noise: Noise,
+    *,
+    weights: Floats | None = None,
+    bounds: Bounds = UNBOUNDED,
+    step: float | None = None,
+    likelihood: Likelihood = FLAT,
+    whole: bool = False,
+    show_value: Show = show,
+    show_width: Show = show,
+) -> Observations:
+    """Rows for `reading = truth + noise`. Arrays are flat, and of doubles."""
+    _check_lengths("readings", readings, {"noise": noise[0], "noise ends": noise[1], "weights": weights})
+    missing = None
+    if not np.isfinite(readings).all():
+        refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
+        missing = np.isnan(readings)
+    least, most = (_checked_noise(end, missing) for end in noise)
+    _refuse_narrow(least, most, missing, show_width)
+    low, high = readings - most, readings - least
+    refuse_rows(
+        (low == high) & (most > least),
+        lambda i: f"the noise is too narrow to tell apart from rounding error in the reading {show_value(readings[i])}",
+    )
+    offset = float(np.nanmax(np.minimum(np.abs(least), np.abs(most))))
+    windows = Windows(low, high, weights, "right" if step is None else "both", whole=whole, offset=offset)
+    return _finish(
+        Observations(windows, None, readings, (least, most), bounds, step, likelihood, show_value, show_width), missing
+    )
+
+
+def from_intervals(
+    low: Floats,
+    high: Floats,
+    *,
+    weights: Floats | None = None,
+    closed: Closed = "right",
+    bounds: Bounds = UNBOUNDED,
+    step: float | None = None,
+    whole: bool = False,
+    show_value: Show = show,
+    show_width: Show = show,
+) -> Observations:
+    """Rows for true values between `low` and `high`. Arrays are flat, and of doubles."""
+    if closed not in get_args(Closed):
+        raise InputError(f'closed must be "right", "left" or "both", not {closed!r}')
+    _check_lengths("low ends", low, {"high ends": high, "weights": weights})
+    missing = None
+    if not (low < high).all():
+        refuse_rows(
+            low > high, lambda i: f"the ends are swapped: low {show_value(low[i])} is above high {show_value(high[i])}"
+        )
+        refuse_rows((low == high) & np.isinf(low), lambda i: f"both ends are {low[i]}, so no finite value fits")
+        missing = np.isnan(low)
+        refuse_rows(missing != np.isnan(high), lambda i: "one end is missing; write -inf or inf for an open end")
+        missing = missing if missing.any() else None
+    windows = Windows(low, high, weights, closed, whole=whole)
+    return _finish(
+        Observations(windows, bounds=bounds, step=step, show_value=show_value, show_width=show_width), missing
+    )
+
+
+def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats | None]) -> None:
+    for other_name, other in others.items():
+        if isinstance(other, np.ndarray) and len(other) != len(values):
+            raise InputError(f"the lengths differ: {len(values)} {name} but {len(other)} values for the {other_name}")
+    if not len(values):
+        raise InputError("there are no rows")
+
+
+def _checked_noise(end: float | Floats, missing: Bools | None) -> float | Floats:
+    """One end of the noise, as a single number where all rows agree on it."""
+    if not isinstance(end, np.ndarray):
+        if not np.isfinite(end):
+            raise InputError(f"the ends of the noise must be finite, not {end}")
+        return float(end)
+    used = True if missing is None else ~missing
+    refuse_rows(~np.isfinite(end) & used, lambda i: f"the ends of the noise must be finite, not {end[i]}")
+    given = end if missing is None else end[used]
+    if not len(given):
+        return end
+    return float(given[0]) if (given == given[0]).all() else end
+
+
+def _refuse_narrow(least: float | Floats, most: float | Floats, missing: Bools | None, show: Show) -> None:
+    def cause(least: float, most: float) -> str:
+        fault = "has no width" if least == most else "has its ends swapped"
+        return f"the noise ({show(least)}, {show(most)}) {fault}: the first end must be below the second"
+
+    if isinstance(least, np.ndarray) or isinstance(most, np.ndarray):
+        # Among rows that have noise, a row with none is an exact value.
+        leasts, mosts = np.broadcast_arrays(least, most)
+        faulty = leasts > mosts if (leasts < mosts).any() else leasts >= mosts
+        refuse_rows(faulty if missing is None else faulty & ~missing, lambda i: cause(leasts[i], mosts[i]))
+    elif least >= most:
+        raise InputError(cause(least, most))
+
+
+def _finish(rows: Observations, missing: Bools | None) -> Observations:
+    """Apply what both kinds of input share. Missing rows go last, so that errors name the rows as given."""
+    if (weights := rows.windows.weights) is not None:
+        faulty = ~((weights >= 0) & (weights < np.inf))
+        refuse_rows(
+            faulty if missing is None else faulty & ~missing,
+            lambda i: f"the weight is {show(weights[i])}: weights must be finite and not negative",
+        )
+    if not rows.bounds[0] < rows.bounds[1]:
+        raise InputError(f"bounds must be (lowest, highest), not ({', '.join(map(rows.show_value, rows.bounds))})")
+    rows.likelihood.check(has_step=rows.step is not None, has_bounds=rows.bounds != UNBOUNDED)
+    if rows.step is not None:
+        rows = _on_lattice(rows, rows.step)
+    elif rows.bounds != UNBOUNDED:
+        rows = replace(rows, windows=_cut(rows))
+    return rows if missing is None else replace(rows.take(~missing), present=~missing)
+
+
+def _refuse_outside(rows: Observations, outside: Bools) -> None:
+    show = rows.show_value
+
+    def cause(i: int) -> str:
+        window = f"between {show(rows.windows.low[i])} and {show(rows.windows.high[i])}"
+        source = "the row" if rows.readings is None else f"the reading {show(rows.readings[i])}"
+        bounds = f"({show(rows.bounds[0])}, {show(rows.bounds[1])})"
+        return f"{source} puts the true value {window}, which the bounds {bounds} rule out"
+
+    refuse_rows(outside, cause)
+
+
+def _cut(rows: Observations) -> Windows:
+    windows, (lowest, highest) = rows.windows, rows.bounds
+    start, end = windows.reach(widen=True)
+    _refuse_outside(rows, (end < lowest) | (start > highest))
+    cut = end >= highest if windows.closed == "left" else start <= lowest
+    low, high = np.clip(windows.low, lowest, highest), np.clip(windows.high, lowest, highest)
+    return replace(windows, low=low, high=high, cut=cut if windows.closed != "both" and cut.any() else None)
+
+
+def _on_lattice(rows: Observations, step: float) -> Observations:
+    if not 0 < step < np.inf:
+        raise InputError(f"step must be positive and finite, not {rows.show_width(step)}")
+    windows = rows.windows
+
+    def in_steps(values: float | Floats, name: str, show: Show) -> Floats:
+        steps = np.atleast_1d(values) / step
+        nearest: Floats = np.rint(steps)
+        with np.errstate(invalid="ignore"):
+            faulty = np.abs(steps - nearest) > 1e-6 + ROUNDING * (np.abs(steps) + windows.offset / step)
+        if faulty.any():
+            row = int(faulty.argmax())
+            cause = f"{name} {show(np.atleast_1d(values)[row])} is not a whole number of steps of "
+            raise InputError(cause + rows.show_width(step), row if np.ndim(values) else None)
+        return nearest
+
+    for end in rows.noise or ():
+        in_steps(end, "the end of the noise", rows.show_width)
+    if rows.readings is not None:
+        in_steps(rows.readings, "the reading", rows.show_value)
+    first, last = (in_steps(end, "the end", rows.show_value) for end in (windows.low, windows.high))
+    wide = first < last
+    first, last = first + (wide & (windows.closed == "right")), last - (wide & (windows.closed == "left"))
+    lowest, highest = np.ceil(rows.bounds[0] / step - 1e-9), np.floor(rows.bounds[1] / step + 1e-9)
+    first, last = np.maximum(first, lowest), np.minimum(last, highest)
+    _refuse_outside(rows, first > last)
+    return replace(rows, windows=Windows((first - 0.5) * step, (last + 0.5) * step, windows.weights, whole=True))

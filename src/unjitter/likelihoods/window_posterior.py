@@ -1,0 +1,45 @@
+"""What a distribution and a row's window together say of the row's true value."""
+
+import numpy as np
+
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.windows import Windows
+from unjitter.numerics import range_moments
+from unjitter.numerics.arrays import Floats
+from unjitter.numerics.threads import in_slices
+
+
+def moments(distribution: Distribution, windows: Windows) -> tuple[Floats, Floats]:
+    """Each row's posterior mean and variance.
+
+    They are NaN for a window with an infinite end. A window that holds no mass is taken as flat. Only the ratios of
+    the masses within a window matter, however small they are beside the rest.
+    """
+    mean, variance = np.empty(len(windows)), np.empty(len(windows))
+    _describe(distribution, windows, np.empty(0), mean, variance, np.empty((0, len(windows))))
+    if distribution.step is not None:
+        np.maximum(variance - distribution.step**2 / 12, 0, out=variance)
+    return mean, variance
+
+
+def quantiles(distribution: Distribution, windows: Windows, levels: Floats) -> Floats:
+    """The posterior quantiles, a line for each level. A window with an infinite end keeps its ends."""
+    found = np.empty((len(levels), len(windows)))
+    _describe(distribution, windows, levels, np.empty(len(windows)), np.empty(len(windows)), found)
+    return found
+
+
+def _describe(
+    distribution: Distribution, windows: Windows, levels: Floats, mean: Floats, variance: Floats, found: Floats
+) -> None:
+    finite = np.isfinite(distribution.high - distribution.low)
+    low, high, mass = (part[finite] for part in (distribution.low, distribution.high, distribution.mass))
+    cells = range_moments.index_cells(low, high, mass)
+    has_atoms = bool((low == high).any())
+    start, end = windows.reach(widen=True) if has_atoms else (windows.low, windows.high)
+
+    def describe(part: slice) -> None:
+        ends = windows.low[part], windows.high[part], start[part], end[part]
+        range_moments.describe(cells, ends, levels, mean[part], variance[part], found, part.start)
+
+    in_slices(describe, len(windows))

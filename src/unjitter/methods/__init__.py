@@ -1,1 +1,0 @@
-"""The ways to turn rows into a model of the true values."""

@@ -1,0 +1,1 @@
+"""Compiling, threads, sorting and quadrature. No statistics."""

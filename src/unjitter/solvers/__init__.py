@@ -1,0 +1,1 @@
+"""The nonparametric maximum-likelihood estimate (NPMLE), for each likelihood."""
