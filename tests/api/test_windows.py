@@ -26,7 +26,7 @@ def ends(values, **options):
         ("\N{FULLWIDTH LESS-THAN SIGN}0.5|(-Inf,0.5]|(-∞, 0.5)|<\N{NO-BREAK SPACE}0.5", (-inf, 0.5)),
         (">64|>=64|≥ 64|64+|64 +|64+ years|64 years and over|64 or more|Over 64|more than 64|[64,Inf)", (64, inf)),
         ("10-19|10 - 19|10 to 19|10 TO 19|10\N{EN DASH}19|10~19|10-19 years|10 years to 19 years|10-<19", (10, 19)),
-        ("10 to under 19|between 10 and 19|from 10 to 19|>10-19|(10, 19]|(10,19]|[10;19)|]10; 19]|(10,19)", (10, 19)),
+        ("10 to under 19|between 10 and 19|from 10 to 19|>10-19|(10, 19]|(10,19]|[10;19)|]10; 19]|(10, 19)", (10, 19)),
         ("Under $10,000|less than £10,000|<$10k|Under €10.000|under 10 000 €|<CHF 10'000|<US$10,000.00", (-inf, 1e4)),
         ("€10,000 - €30,000|$10,000-30,000|$10-30K|$10k to $30k|10k-30k", (1e4, 3e4)),
         ("(1e+04,3e+04]|[10 000, 30 000)|10.000 € - 30.000 €|$10,000 to less than $30,000", (1e4, 3e4)),
@@ -54,6 +54,10 @@ def test_each_way_of_writing(cells, window):
         ("$500-$999|$1k-$1,999", [500, 1000, 2000]),
         ("$500-1k|$1-5k|$5k-1M|$1-2M", [500, 1000, 5000, 1e6, 2e6]),
         ("Under 1 year|1-4 years|5-9 Years|10 years and over", [-inf, 1, 5, 10, inf]),
+        ("$0-$9k|$10k-$19k|$20k+", [0, 1e4, 2e4, inf]),
+        ("$50-74.9k|$75-99.9k", [5e4, 7.5e4, 1e5]),
+        ("<60 mL/min/1.73m2|60-89 mL/min/1.73m2|≥90 mL/min/1.73m2", [-inf, 60, 90, inf]),
+        ("<₹1,00,000|₹1,00,000+", [-inf, 1e5, inf]),
         ("-10 to -6|-5 to -1|0 to 4", [-10, -5, 0, 5]),
         ("€10,000 - €30,000|€30,000 - €50,000", [1e4, 3e4, 5e4]),
         ("(0, 5]|(5, 10]", [0, 5, 10]),
@@ -142,11 +146,15 @@ def test_pandas_intervals(make):
     ("cell", "message"),
     [
         *[(cell, "neither a number nor a window") for cell in ("ND", "<LOD", "~5", "5 or so", "1-2-3", "10-", "10³")],
-        *[(cell, "neither a number nor a window") for cell in ("Oct-19", "10/19", "(1,234)", "(5)", "#5", "5 kg-7 lb")],
+        *[
+            (cell, "neither a number nor a window")
+            for cell in ("Oct-19", "10/19", "(1,234)", "($1,234.50)", "(12,50)", "(5)", "#5", "5 kg-7 lb")
+        ],
         ("19-10", "first number is the larger"),
         ("2019-20", "first number is the larger"),
         ("<1,000", "--decimal"),
         ("1,234", "--decimal"),
+        ("1.000-1.999", "--decimal"),
         ("€1.899", "--decimal"),
         ("1,899 €", "--decimal"),
         ("1.2.3", "not a number"),
@@ -163,7 +171,17 @@ def test_what_could_mean_two_things_names_its_row(cell, message):
 
 
 @pytest.mark.parametrize(
-    "cells", [["5 kg", "7 lb"], ["$5", "€7"], ["1 mW", "1 MW"], ["0.5 U", "1.2"], ["<6 months", "1-4"], ["15%", 0.12]]
+    "cells",
+    [
+        ["5 kg", "7 lb"],
+        ["$5", "€7"],
+        ["1 mW", "1 MW"],
+        ["1 mbar", "1 Mbar"],
+        ["1 g/10mL", "1 g/100mL"],
+        ["0.5 U", "1.2"],
+        ["<6 months", "1-4"],
+        ["15%", 0.12],
+    ],
 )
 def test_units_are_not_mixed(cells):
     with pytest.raises(uj.InputError, match="unit") as caught:

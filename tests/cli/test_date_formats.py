@@ -42,6 +42,8 @@ def test_a_format_for_dates_keeps_the_time_of_day(estimates):
     ("cell", "form", "message"),
     [
         ("2024-01-02", "%Y-%M-%d", "has no month"),
+        ("2024-W05", "%Y-W%U", "would drop the week"),
+        ("2024-01-02", "%F", "has %F, which"),
         ("02/01", "%d/%m", "has no year"),
         ("2024-01-02 03:04", "%Y-%m-%d %H:%m", "repeats a code"),
         ("2024-01-02 03:04 EST", "%Y-%m-%d %H:%M %Z", "would drop the zone"),

@@ -19,6 +19,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace(",x", ",„Spaß“").encode("cp1252"),
         CLEAN.encode("cp1252") + b"\n",
         gzip.compress(CLEAN.encode()),
         CLEAN.replace("\n", "\r\n"),
@@ -37,7 +38,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS.replace("1234", "1.234"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_file_as_people_save_it(unjitter, saved):
     Path("in.csv").write_bytes(saved if isinstance(saved, bytes) else saved.encode())

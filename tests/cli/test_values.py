@@ -3,6 +3,7 @@
 import json
 from datetime import datetime, time
 from pathlib import Path
+from unittest.mock import ANY
 
 import openpyxl
 import pandas as pd
@@ -32,6 +33,8 @@ def test_the_summary_says_how_the_column_was_read(unjitter, estimates):
         (["Under $10,000", "$10,000 - $19,999", "$20,000+"], "--bounds 0 none", ["5000.0", "15000.0", None]),
         (["0,5-1,5", "2,25"], "", ["1,0", "2,25"]),
         (["1,000-2,000"], "--decimal .", ["1500.0"]),
+        (["≥100", "50"], "--bounds 0 100", [ANY, "50.0"]),
+        (["5 s", "1 min"], "--bounds 0s 2min", ["5 s", "60 s"]),
         (["1.5", "NA"], "", ["1.5", None]),
         (["2024-01-02"], "", ["2024-01-02"]),
     ],
@@ -112,6 +115,8 @@ def test_errors_point_the_way(unjitter, options, message):
         (["12 m", "0"], "0 2min", ["11 m", "-1 m"]),
         (["08:00", "9:30", "17:45:30", "24:00", ""], "0 2min", ["07:59:00", "09:29:00", "17:44:30", "23:59:00", None]),
         (["12:30 AM", "12:30 pm", "3:04:05 PM"], "0 2min", ["00:29:00", "12:29:00", "15:03:05"]),
+        (["9am", "3 pm", "12 p.m."], "0 2min", ["08:59:00", "14:59:00", "11:59:00"]),
+        (["12 µg/L", "13 ug/l"], "0 2", ["11.0", "12.0"]),
         (["0800"], "0 2min --date-format %H%M", ["07:59:00"]),
         (["08:00"], "0 2min --bounds 07:59 none", ["07:59:30"]),
         (["12:34.5", "75:00"], "0 1s", ["754 s", "4499.5 s"]),
@@ -128,7 +133,7 @@ def test_units_and_clocks(estimates, cells, noise, expected):
         (["5 kg", "7 lb"], "row 2 (line 3): in the column 'x', '7 lb' mixes units"),
         (["12 ms", "1.5 s"], "mixes units"),
         (["$5", "£5"], "mixes units"),
-        (["12", "1O"], "has no unit, where other rows are in 'O'"),
+        (["12", "13", "1O"], "row 3 (line 4): in the column 'x', '1O' ends in 'O'"),
         (["10²"], "not a number"),
         (["08:00", "45:10"], "--date-format %M:%S"),
         (["13:00 PM"], "not a time of day"),
@@ -142,6 +147,8 @@ def test_the_noise_has_the_unit_of_the_readings(unjitter):
     Path("in.csv").write_text("x,same,other\n5 kg,2 kg,2 lb\n")
     assert "'x' as numbers in kg" in unjitter("denoise in.csv -c x --noise 0 same").out
     unjitter("denoise in.csv -c x --noise 0 other", fails="units are mixed")
+    Path("in.csv").write_text("x,share\n$10,2%\n")
+    unjitter("denoise in.csv -c x --noise 0 share", fails="units are mixed")
 
 
 def test_times_of_day_stay_times_of_day(unjitter):

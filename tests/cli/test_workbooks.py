@@ -1,6 +1,6 @@
 import tracemalloc
 import zipfile
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
@@ -47,6 +47,7 @@ def change(part, old, new):
             [datetime(2024, 2, 13, 10), datetime(2024, 1, 2, 3)],
         ),
         (["NA", datetime(2024, 1, 2, 3)], "--noise -1h 1h", [None, datetime(2024, 1, 2, 3)]),
+        (["NA", datetime(2024, 1, 2)], "--noise -1d 1d", [None, date(2024, 1, 2)]),
         (["9:30", time(8)], "--noise -1h 1h", [time(9, 30), time(8)]),
     ],
 )
@@ -59,6 +60,8 @@ def test_typed_cells_keep_their_value_beside_text(unjitter, cells, options, expe
 def test_a_number_among_dates_is_named(unjitter):
     save(["x"], ["2024-01-02"], ["2024-01-03"], [45000])
     unjitter("denoise in.xlsx -c x --noise 0 2d", fails="row 3 (line 4)")
+    save(["x"], [True], [2])
+    unjitter(f"denoise in.xlsx {MIDPOINT}", fails="'True' is not a number")
 
 
 def test_a_formula_with_no_value_is_named(unjitter):

@@ -103,7 +103,7 @@ class Job(ABC):
         if options.has_windows:
             closed = options.closed or (options.between and fit.settings.closed) or "right"
             settings = replace(fit.settings, closed=closed)  # type: ignore[arg-type]
-            sample = settings.intervals(*source.windows(None if step is None else as_column(step, "step"), durations))
+            sample = settings.intervals(*source.windows(durations, None if step is None else as_column(step, "step")))
         else:
             sample = fit.settings.readings(source.readings(durations), source.noise())
             settings = replace(fit.settings, closed=None).of(sample)

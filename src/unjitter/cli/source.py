@@ -1,5 +1,6 @@
 """From the options and the file to measurements."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
@@ -37,7 +38,7 @@ class Source:
     # What each row was taken to say, where the options alone do not tell.
     description: str | None = None
     # The currency and the unit of the noise or the measurements, where they were written with one.
-    labels_in_cells: tuple[str, str] = ("", "")
+    units: str = ""
 
     @classmethod
     def read(cls, options: Options) -> Self:
@@ -51,8 +52,13 @@ class Source:
         bounds = options.bounds and [_bound(text) for text in options.bounds]
         step = None if options.step is None else parse_value(options.step, "--step")
         if options.has_windows:
-            durations = any(given.kind == "m" for given in (step, *(bounds or ())) if given) or None
-            low, high = self.windows(step, durations)
+            # Whether 5 ms is a duration follows the step and the bounds, as it follows the noise. 0 suits either.
+            kinds = {
+                given.kind
+                for given in (step, *(bounds or ()))
+                if given and given.values.any() and np.isfinite(given.values).all()
+            }
+            low, high = self.windows("m" in kinds if kinds else options.values is None, step, bounds or ())
             closed = cast(Closed, options.closed or "right")
             return Measurements.of_intervals(low, high, closed, self._weights(), bounds, step)
         noise = self.noise()
@@ -66,7 +72,9 @@ class Source:
         given = self.options.noise
         return given and (self._noise_end(given[0]), self._noise_end(given[1]))
 
-    def windows(self, step: Column | None, durations: bool | None) -> tuple[Column, Column]:
+    def windows(
+        self, durations: bool, step: Column | None, bounds: Sequence[Column | None] = ()
+    ) -> tuple[Column, Column]:
         options, table = self.options, self.table
         if options.values is None:
             if len(set(map(table.position, options.measured))) < 2:
@@ -74,9 +82,9 @@ class Source:
             low, high = self._measured(durations)
             lone = low.missing != high.missing
             return _opened(low, lone, -np.inf), _opened(high, lone, np.inf)
-        cells, hints = table.cells(options.values), Hints(options.decimal, options.date_format, bool(durations))
+        cells, hints = table.cells(options.values), Hints(options.decimal, options.date_format, durations)
         if options.event is None:
-            low, high, spelling, self.description = read_windows(cells, table.spelling, hints, step)
+            low, high, spelling, self.description = read_windows(cells, table.spelling, hints, step, bounds)
         elif table.position(options.event) == table.position(options.values):
             raise InputError("--values and --event need two different columns")
         else:
@@ -116,7 +124,7 @@ class Source:
         line = "" if self.table.first_line is None else f" (line {self.table.first_line + error.row})"
         return InputError(f"row {error.row + 1}{line}: {error.cause}")
 
-    def _measured(self, durations: bool | None) -> list[Column]:
+    def _measured(self, durations: bool) -> list[Column]:
         names = self.options.measured
         try:
             parsed = self._parse(names, Hints(self.options.decimal, self.options.date_format, durations))
@@ -155,11 +163,10 @@ class Source:
         return parsed
 
     def _note_units(self, parsed: Parsed, names: list[str]) -> None:
-        for own, earlier in zip((parsed.currency, parsed.unit), self.labels_in_cells, strict=True):
-            if own and earlier and unit_key(own) != unit_key(earlier):
-                raise InputError(f"the units are mixed: {names[0]!r} is in {own!r}, and the noise in {earlier!r}")
-        self.labels_in_cells = parsed.currency or self.labels_in_cells[0], parsed.unit or self.labels_in_cells[1]
         if units := in_units(parsed.currency, parsed.unit):
+            if list(map(unit_key, (self.units or units).split())) != list(map(unit_key, units.split())):
+                raise InputError(f"the units are mixed: {names[0]!r} is{units}, and the noise{self.units}")
+            self.units = units
             self._note(f"Read {' and '.join(map(repr, names))} as numbers{units}.")
 
     def _note_times(self, columns: list[Column]) -> None:

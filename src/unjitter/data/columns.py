@@ -53,12 +53,13 @@ class Column:
     def missing(self) -> Bools:
         return np.isnan(self.values) if self.kind != "i" else self.values == NAT  # type: ignore[no-any-return]
 
-    def take(self, index: Ints) -> Self:
+    def take(self, index: Ints | slice) -> Self:
         """Some of the rows. A single value stands for every row."""
         if not self.shape:
             return self
+        values = self.values[index]
         infinities = None if self.infinities is None else self.infinities[index]
-        return replace(self, values=self.values[index], shape=index.shape, infinities=infinities)
+        return replace(self, values=values, shape=values.shape, infinities=infinities)
 
     def numbers(self, name: str) -> Floats:
         if self.kind in "mM":

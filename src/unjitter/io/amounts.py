@@ -15,9 +15,11 @@ from unjitter.numerics.errors import InputError
 
 # With no sign, which belongs to the pattern. The 2 of `m2` is no number.
 _NUMBER = r"(?-u:\b[0-9]+(?:[.,'][0-9]+| [0-9]{3}\b)*|\B[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
-# In `(0,5]` the comma parts two numbers. `(1,234)` could also be a debt, as accountants write it.
+# In `(0,5]` the comma parts two numbers. `(12,50)` could also be a debt, as accountants write it.
 _TIGHT_BRACKETS = r"^[(\[\]][^,;]*,[^,;]*$"
-_DEBT = r"^\(\D{0,4}\d{1,3},\d{3}\)$"
+_DEBT = r"^\([^,]*\d,\d\d[^,]*\)$"
+# The numbers in a unit such as mL/min/1.73m2 are not the cell's.
+_PER_NUMBER = r"[A-Za-z]/[^-\s]*\d[^-\s]*$"
 # Where these stand before a number, its decimal mark is a point.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 _NOT_A_WINDOW = "is neither a number nor a window such as <0.5, 10-19, 85+ or (0, 5]"
@@ -35,14 +37,14 @@ class Ends(NamedTuple):
 
 class Amounts(NamedTuple):
     ends: Ends
-    currency: str = ""
-    unit: str = ""
-    mark: str = "."
+    currency: str
+    unit: str
+    mark: str
+    in_thousands: bool
 
 
 def notation_of(cell: str) -> Notation | None:
-    pattern = _parted(tidy(pl.Series([cell]))).str.replace_all(_NUMBER, "#")[0]
-    return None if pattern is None or "#" in cell else read_pattern(pattern)
+    return read_pattern(_patterns(tidy(pl.Series([cell])))[0][0] or "")
 
 
 def read_amounts(text: pl.Series, separator: str | None, decimal: str | None, windows: bool) -> Amounts:
@@ -64,18 +66,22 @@ def _distinct(text: pl.Series) -> tuple[Ints, Ints]:
     return np.flatnonzero(is_first), np.cumsum(is_first)[first] - 1
 
 
-def _parted(text: pl.Series) -> pl.Series:
-    if not text.str.contains(r"^[(\[\]][^,;]*,[^ ]").any():
-        return text
-    tight = text.str.contains(_TIGHT_BRACKETS) & ~text.str.contains(_DEBT)
-    return text.str.replace(",", "; ", literal=True).zip_with(tight, text)
+def _patterns(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell with `#` for its numbers, and a list of those numbers."""
+    cell = pl.first()
+    if text.str.contains(r"^[(\[\]][^,;]*,[^ ]").any():
+        tight = cell.str.contains(_TIGHT_BRACKETS) & ~cell.str.contains(_DEBT)
+        cell = pl.when(tight).then(cell.str.replace(",", "; ", literal=True)).otherwise(cell)
+    tail = cell.str.extract(_PER_NUMBER, 0).fill_null("") if text.str.contains(_PER_NUMBER).any() else pl.lit("")
+    parts = text.to_frame().lazy().select(head=cell.str.strip_suffix(tail), tail=tail)
+    head = pl.col("head").str
+    pattern = pl.when(head.contains("#")).then(pl.lit("")).otherwise(head.replace_all(_NUMBER, "#") + pl.col("tail"))
+    patterns, found = parts.select(pattern=pattern, found=head.extract_all(_NUMBER)).collect()
+    return patterns, found
 
 
 def _read(text: pl.Series, separator: str | None, decimal: str | None, windows: bool) -> Amounts:
-    cell, cells = pl.first().str, _parted(text).to_frame().lazy()
-    patterns, found = cells.select(pattern=cell.replace_all(_NUMBER, "#"), found=cell.extract_all(_NUMBER)).collect()
-    if (hashed := text.str.contains("#", literal=True)).any():
-        patterns = patterns.set(hashed.fill_null(False), "")
+    patterns, found = _patterns(text)
     rows, which = _distinct(patterns)
     notations = [_notation(patterns[row], text[row], row, windows) for row in rows.tolist()]
     currency, unit = _shared_labels(text, notations, rows)
@@ -87,10 +93,13 @@ def _read(text: pl.Series, separator: str | None, decimal: str | None, windows: 
     low = np.where(shares_thousands & (np.abs(low) * THOUSAND <= np.abs(high)), low * THOUSAND, low)
     has_unit = np.array([bool(notation.unit) for notation in notations])[which]
     if unit and (bare := ~has_unit & (needs_unit(low) | needs_unit(high))).any():
+        if bare.sum() > has_unit.sum():  # then it is more likely a slip, or a laboratory's flag
+            refuse_cell(text, pl.Series(has_unit), f"ends in {unit!r}, where other rows have no unit")
         refuse_cell(text, pl.Series(bare), f"has no unit, where other rows are in {unit!r}")
     if (low > high).any():
         refuse_cell(text, pl.Series(low > high), "is no band, as its first number is the larger")
-    return Amounts(Ends(low, high, low_included, high_included), currency, unit, mark)
+    in_thousands = any(THOUSAND <= abs(notation.high.factor) < np.inf for notation in notations)
+    return Amounts(Ends(low, high, low_included, high_included), currency, unit, mark, in_thousands)
 
 
 def _notation(pattern: str | None, cell: str, row: int, windows: bool) -> Notation:
@@ -143,12 +152,13 @@ def _settled_mark(digits: pl.Series, text: pl.Series, currency: str, separator: 
     if not len(marked) or not marked.str.contains(THOUSANDS_OR_DECIMALS).all():
         return decimal_mark(digits)
     commas = marked.str.contains(",", literal=True)
-    if not currency:
-        return None if commas.any() or digits.str.contains(r"^\d{3,}$").any() else "."
-    if commas.any() and not commas.all():
-        return None
     # A price may have three decimals, as fuel does, but a column of prices is not all round thousands.
     all_round = marked.str.ends_with("000").any() and marked.str.contains("(000|001|499|500|999)$").all()
+    if not currency:
+        may_be_thousands = commas.any() or all_round or separator == ";" or digits.str.contains(r"^\d{3,}$").any()
+        return None if may_be_thousands else "."
+    if commas.any() and not commas.all():
+        return None
     if not commas.all():
         return "," if all_round and currency not in _POINT_CURRENCIES else None
     # Where a comma is the decimal mark, the sign mostly follows the number, and semicolons part the cells.

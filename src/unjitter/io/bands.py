@@ -14,7 +14,7 @@ _HAIR = 1000 * ROUNDING
 _MOST_OF_GAP = 1e-3
 
 
-def meeting(ends: Ends) -> Ends:
+def meeting(ends: Ends, in_thousands: bool) -> Ends:
     """Bands such as 10-19 and 20-29 are of rounded-down values, so the first runs up to 20.
 
     The column shows this when one band starts a last digit after another stops, and none starts where another stops.
@@ -25,7 +25,7 @@ def meeting(ends: Ends) -> Ends:
     starts, stops = np.unique(low[band]), np.unique(high[band])
     if np.isin(starts, stops).any():  # such a value belongs to the first of its two bands
         return ends._replace(low_included=low_included & ~(band & np.isin(low, stops)))
-    if (digits := _digits_per_unit(np.concatenate((starts, stops)))) is None:
+    if (digits := _digits_per_unit(np.concatenate((starts, stops)), in_thousands)) is None:
         return ends
     low_digits, high_digits = (np.round(end * digits, 3) for end in (low, high))
     followed = np.isin(high_digits + 1, low_digits[band])
@@ -35,37 +35,31 @@ def meeting(ends: Ends) -> Ends:
     widened = (band & ~np.isin(high, low[over & low_included])) | (up_to & followed)
     moved = over & ~low_included & np.isin(low, high[widened])
     return Ends(
-        np.where(moved, (low_digits + 1) / digits, low),
-        np.where(widened, (high_digits + 1) / digits, high),
+        np.where(moved, np.round((low_digits + 1) / digits, _MOST_DECIMALS), low),
+        np.where(widened, np.round((high_digits + 1) / digits, _MOST_DECIMALS), high),
         low_included | moved,
         high_included & ~widened,
     )
 
 
-def as_right_closed(ends: Ends, step: float | None) -> tuple[Floats, Floats]:
+def as_right_closed(ends: Ends, step: float | None, bounds: Floats) -> tuple[Floats, Floats]:
     """Ends for `(low, high]` that hold the same values.
 
     With a step, an end that is closed on the other side moves down by one. Without, the side matters only where an
-    exact value lies on the end, as 0.5 does beside `<0.5`, and only those ends move, by a hair.
+    exact value or a bound lies on the end, as 0.5 does beside `<0.5`, and only those ends move, by a hair.
     """
     low, high, low_included, high_included = ends
     wide = low < high
     moves = wide & low_included, wide & ~high_included
     if step is not None:
         return np.where(moves[0], low - step, low), np.where(moves[1], high - step, high)
-    exact = np.unique(low[low == high])
-    tied = [move & np.isfinite(end) & _among(end, exact, move) for end, move in zip((low, high), moves, strict=True)]
+    exact = np.union1d(low[low == high], bounds)
+    tied = [move & np.isfinite(end) & np.isin(end, exact) for end, move in zip((low, high), moves, strict=True)]
     if not (tied[0].any() or tied[1].any()):
         return low, high
     places = np.union1d(low, high)
     places = places[np.isfinite(places)]
     return _lowered(low, tied[0], places), _lowered(high, tied[1], places)
-
-
-def _among(values: Floats, ascending: Floats, asked: Bools) -> Bools:
-    found = np.zeros(len(values), bool)
-    found[asked] = np.isin(values[asked], ascending)
-    return found
 
 
 def _lowered(ends: Floats, rows: Bools, places: Floats) -> Floats:
@@ -76,7 +70,7 @@ def _lowered(ends: Floats, rows: Bools, places: Floats) -> Floats:
     return lowered
 
 
-def _digits_per_unit(values: Floats) -> float | None:
-    """1 for whole numbers, 10 for tenths, and so on."""
-    powers = 10.0 ** np.arange(_MOST_DECIMALS + 1)
+def _digits_per_unit(values: Floats, in_thousands: bool) -> float | None:
+    """1 for whole numbers, 10 for tenths, and so on. The last digit of 19k is a thousand."""
+    powers = 10.0 ** np.arange(-3 if in_thousands else 0, _MOST_DECIMALS + 1)
     return next((power for power in powers if np.allclose(values * power, np.rint(values * power), 1e-13, 0)), None)

@@ -20,11 +20,11 @@ from unjitter.numerics.errors import InputError, refuse_rows
 
 
 class Hints(NamedTuple):
-    """What the user said of the text. `durations` is whether `5 ms` is one, or a number with a unit; None is unsaid."""
+    """What the user said of the text. `durations` is whether `5 ms` is one, or a number with a unit."""
 
     decimal: str | None = None
     date_format: str | None = None
-    durations: bool | None = None
+    durations: bool = True
 
 
 class Parsed(NamedTuple):
@@ -45,10 +45,7 @@ def parse_columns(columns: Sequence[Cells], spelling: Spelling, hints: Hints) ->
         return Parsed([cells.typed for cells in columns if cells.typed], spelling)
     with naming([cells.name for cells in written], rows):
         parsed = _parse_text(pl.concat([cells.text.alias("") for cells in written]), spelling, hints)  # type: ignore[union-attr]
-    parts = (
-        parsed.columns[0].take(np.arange(rows) + i * rows) if len(written) > 1 else parsed.columns[0]
-        for i in range(len(written))
-    )
+    parts = (parsed.columns[0].take(slice(i * rows, (i + 1) * rows)) for i in range(len(written)))
     found = []
     for cells in columns:
         with naming([cells.name], rows):
@@ -62,7 +59,7 @@ def parse_value(text: str, name: str) -> Column:
     if re.fullmatch(r"[+-]?\d+,\d+", text):
         raise InputError(f"{name}: write {text!r} with a decimal point")
     try:
-        parsed = _parse_text(pl.Series([text]), Spelling(), Hints(durations=True))
+        parsed = _parse_text(pl.Series([text]), Spelling(), Hints())
     except InputError:
         parsed = None
     if parsed is None or parsed.currency or parsed.unit:
@@ -102,12 +99,14 @@ def _parse_text(text: pl.Series, spelling: Spelling, hints: Hints) -> Parsed:
         times, spelling = time_cells.parse_times(finite, spelling, form)
         column = _as_column(times, text)
         return Parsed([replace(column, zone=column.zone and time_cells.zone_of(spelling))], spelling)
-    if clock_cells.looks_like_clock(first) or clock_cells.looks_like_duration(first, hints.durations):
+    if clock_cells.looks_like_clock(first) or (hints.durations and clock_cells.looks_like_duration(first)):
         lengths, spelling, on_clock = clock_cells.parse_durations(finite, spelling, hints.decimal)
         return Parsed([replace(_as_column(lengths, text), of_day=bool(of_day or on_clock))], spelling)
     if finite.str.contains(r"[^-+\d.,' eE]").any():
-        ends, currency, unit, mark = read_amounts(text, spelling.separator, hints.decimal, windows=False)
-        return Parsed([Column(ends.low, ends.low.shape)], spelling.with_mark(mark), currency, unit)
+        found = read_amounts(text, spelling.separator, hints.decimal, windows=False)
+        return Parsed(
+            [Column(found.ends.low, (len(text),))], spelling.with_mark(found.mark), found.currency, found.unit
+        )
     numbers, mark = marked_numbers(text, spelling, hints.decimal)
     return Parsed([_as_column(numbers, text)], spelling.with_mark(mark))
 

@@ -11,7 +11,7 @@ from unjitter.io.table import Spelling, refuse_cell
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 # As pandas and Python write durations: 3 days 04:05:06.7
 _CLOCK_DURATION = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):(\d+):(\d\d(?:\.\d+)?)$"
-_TIME_OF_DAY = r"(?i)^(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\b) ?(?:([ap])\.?m\.?)?$"
+_TIME_OF_DAY = r"(?i)^(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(?:([ap])\.?m\.?)?$"
 # Only seconds have a fraction, so this is Excel's mm:ss.0.
 _LAP_TIME = r"^-?\d+:\d\d\.\d+$"
 # Three fields alone are a duration.
@@ -19,13 +19,11 @@ _ONLY_OF_DAY = r"(?i)^\d+:\d\d$|\d ?[ap]\.?m\.?$"
 
 
 def looks_like_clock(text: str) -> bool:
-    return bool(re.match(r"(-?\d+ days?,? )?[-+]?\d+:\d\d|\d\d? ?(am|[AP]M)$", text))
+    return bool(re.match(r"(-?\d+ days?,? )?[-+]?\d+:\d\d|\d\d? ?[AaPp]\.?[Mm]\.?$", text))
 
 
-def looks_like_duration(text: str, expected: bool | None) -> bool:
-    """Unless durations are `expected`, `m` is a metre."""
-    found = re.match(AMOUNT_AND_UNIT, text.replace(",", "."))
-    return found is not None and (found[2] != "m" if expected is None else expected)
+def looks_like_duration(text: str) -> bool:
+    return bool(re.match(AMOUNT_AND_UNIT, text.replace(",", ".")))
 
 
 def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) -> tuple[pl.Series, Spelling, bool]:
@@ -47,7 +45,7 @@ def parse_durations(text: pl.Series, spelling: Spelling, decimal: str | None) ->
         lengths = lengths.fill_null(pl.select(pl.when(text == "0").then(0)).to_series())
     lengths = lengths.cast(pl.Int64, strict=False)
     if lengths.null_count() > text.null_count():
-        cause = "is not a duration (of under 292 years) like the rest"
+        cause = "is not a time of day, or a duration (of under 292 years) like the rest"
         refuse_cell(written, lengths.is_null() & text.is_not_null(), cause)
     first_unit = next(iter(unit.drop_nulls().head(1)), None)
     return lengths.cast(pl.Duration("ns")), replace(spelling, duration_unit=spelling.duration_unit or first_unit), False

@@ -48,13 +48,17 @@ def _fields(date_format: str) -> list[str]:
         raise refusal("would drop the zone: use %z for an offset, or write the zone's name in the format")
     if ("%p" in codes) != ("%I" in codes):
         raise refusal("needs both %I and %p for hours with AM or PM, or else %H alone")
+    if unknown := re.search("%[^aAbBcdfGHIjmMpSuUVwWxXyYz%][a-zA-Z]?|%$", date_format.replace("%%", "")):
+        raise refusal(f"has {unknown[0]}, which Python's strptime does not know (as in %Y-%m-%d %H:%M:%S.%f%z)")
     try:
         read = datetime.strptime(_SAMPLE.strftime(date_format), date_format)
     except (ValueError, re.error):
-        raise refusal("repeats a code, or has one that Python's strptime does not know") from None
+        raise refusal("repeats a code, or has codes that do not go together") from None
     fields = [field for field in _FIELDS if getattr(read, field) == getattr(_SAMPLE, field)]
     if not fields:
         raise refusal("reads no date or time: it takes codes such as %d/%m/%Y")
+    if "day" not in fields and re.search("%[aAuUVwW]", date_format):
+        raise refusal("would drop the week or its day: a week needs both, as in %G-W%V-%u")
     first = 0 if fields[0] in _FIELDS[:3] or read.tzinfo else _FIELDS.index(fields[0])
     if lacking := [field for field in _FIELDS[first : _FIELDS.index(fields[-1])] if field not in fields]:
         raise refusal(f"has no {lacking[0]} (the codes are %Y-%m-%d %H:%M:%S)")

@@ -60,7 +60,9 @@ def _refuse_damaged_utf8(data: bytes) -> None:
     """Any bytes pass for Windows-1252, so one bad byte would garble every accent in the file."""
     text = data.decode(errors="replace")
     bad = text.count("\N{REPLACEMENT CHARACTER}")
-    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * bad:
+    plain, western = (len(text.encode(encoding, "ignore")) for encoding in ("ascii", "cp1252"))
+    # Windows-1252 text makes a valid pair of bytes by chance only seldom, and then no Western letter.
+    if western > plain or len(text) - plain > 2 * bad:
         line = len(text[: text.find("\N{REPLACEMENT CHARACTER}") + 1].splitlines())
         raise InputError(f"the file is UTF-8, but line {line} has a byte that is not: mend it, or save the file again")
 

@@ -13,7 +13,7 @@ _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|SEK|NOK|DKK|PLN|Rs|kr"
 _CURRENCY = rf"(?-i:[A-Z]{{0,2}}{_SIGN}|{_CODES})"
 # These qualify a number, so they must not pass for its unit.
 _NO_UNIT = r"(?!(?:to|and|or|plus|over|under|above|below|up|more|less|max|approx|am|e)\b(?![/²³]))"
-_UNIT = rf"{_NO_UNIT}(?:[^\W\d]|[%‰°/]|{_SIGN})(?:[\w%°/.·]|{_SIGN})*(?: old| of age| (?:per|an?) \w+)?"
+_UNIT = rf"{_NO_UNIT}(?:[^\W\d]|[%‰°/]|{_SIGN})(?:[\w%°/.·]|{_SIGN})*(?: old| of age| Hg| (?:per|an?) \w+)?"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?)(?:(?P<currency>{_CURRENCY}) ?(?P<minus>-?))?"
     rf"(?:(?P<infinite>inf(?:inity)?)|#(?: ?(?P<multiple>[km])(?![\w/.]))?)(?: ?(?P<unit>{_UNIT}))?",
@@ -72,7 +72,8 @@ def read_pattern(pattern: str) -> Notation | None:
 def unit_key(unit: str) -> str:
     """The same for `Years` and `year`, and for `mg/l` and `mg/L`; not for `mW` and `MW`."""
     unit = re.sub(r"\.$| old$| of age$", "", unit).replace("/l", "/L").replace("/ml", "/mL").replace("/dl", "/dL")
-    unit = unit.lower() if unit.istitle() and len(unit) > 3 else unit
+    unit = unit.replace("\N{GREEK SMALL LETTER MU}", "u")
+    unit = unit.lower() if unit.istitle() and len(unit) > len("Mbar") else unit
     return unit.removesuffix("s") if unit.isalpha() and len(unit) > 2 else unit
 
 

@@ -8,8 +8,8 @@ from unjitter.io.table import Spelling, refuse_cell
 _MISSING = r"(?i)^(|na|#?n/a|<na>|nan|nat|null|none|-|\.)$"
 INFINITE = r"^[+-]?(?i:inf(inity)?)$"
 _GROUPED = r"^[+-]?(\d*|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)({1}\d*)?([eE][+-]?\d+)?$"
-# What a number looks like, for each decimal mark.
-NUMBER = {".": _GROUPED.format(",", r"\."), ",": _GROUPED.format(".", ",")}
+# What a number looks like, for each decimal mark. India groups digits in twos.
+NUMBER = {".": _GROUPED.format(",", r"\.") + r"|^[+-]?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?$", ",": _GROUPED.format(".", ",")}
 THOUSANDS_OR_DECIMALS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 TWO_WAYS = "may have a decimal mark or a mark between thousands: say which the decimal mark is, with --decimal . or ,"
 _RAISED = "[⁰¹²³⁴-⁹⁻₀-₉]"

@@ -24,7 +24,7 @@ from openpyxl.xml.constants import SHARED_STRINGS
 from openpyxl.xml.functions import fromstring
 
 from unjitter.data import limits
-from unjitter.io.table import TOP_ROWS, Table, find_header, likely_header, lines_above_note, no_column
+from unjitter.io.table import TOP_ROWS, Table, as_meant, find_header, likely_header, lines_above_note, no_column
 from unjitter.numerics.errors import InputError
 
 # A row's number, and its cells by the number of their column.
@@ -154,9 +154,7 @@ def _uncomputed(title: str, address: str) -> str:
 
 
 def _text(cell: Any) -> str | None:
-    if isinstance(cell, datetime) and cell.time() == time():
-        cell = cell.date()
-    return None if cell is None or cell is _UNCOMPUTED else str(cell)
+    return None if cell is None or cell is _UNCOMPUTED else str(as_meant(cell))
 
 
 def _series(name: str, cells: Sequence[Any]) -> pl.Series:

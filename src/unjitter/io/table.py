@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from typing import Any, NamedTuple, NoReturn, Self
 
 import polars as pl
@@ -112,13 +112,20 @@ class Table:
         series = self.column(name)
         called = f"the column {series.name!r}"
         if self.sheet and series.dtype == pl.String:
-            return Cells.of_objects(self.sheet[self.position(name)], called)
+            return Cells.of_objects(list(map(as_meant, self.sheet[self.position(name)])), called)
         return Cells.of_series(series, called)
 
     def beside(self, columns: Sequence[pl.Series]) -> Self:
         added = [column.alias(_RESULT + column.name) for column in columns]
         frame = pl.DataFrame([*self.frame, *added])
         return replace(self, names=self.names + [column.name for column in columns], frame=frame)
+
+
+def as_meant(cell: Any) -> Any:
+    """A spreadsheet keeps a date as its midnight, and TRUE among other cells is no number."""
+    if isinstance(cell, datetime) and cell.time() == time():
+        return cell.date()
+    return str(cell) if isinstance(cell, bool) else cell
 
 
 def is_result(column: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """One column that holds values and windows, or times with their status, as the two ends of each row."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,18 +33,21 @@ class Reading(NamedTuple):
     description: str
 
 
-def read_windows(cells: Cells, spelling: Spelling, hints: Hints, step: Column | None = None) -> Reading:
+def read_windows(
+    cells: Cells, spelling: Spelling, hints: Hints, step: Column | None = None, bounds: Sequence[Column | None] = ()
+) -> Reading:
     with naming([cells.name], cells.rows):
         amounts = _amounts(cells, spelling, hints)
     if amounts is None:
         parsed = parse_columns([cells], spelling, hints)
         description = f"Read {cells.name} as exact values{in_units(parsed.currency, parsed.unit)}."
         return Reading(parsed.columns[0], parsed.columns[0], parsed.spelling, description)
-    ends = meeting(amounts.ends)
+    ends = meeting(amounts.ends, amounts.in_thousands)
     size = None if step is None else float(step.numbers("the values are plain numbers, so step")[0])
     if size is not None and not 0 < size < np.inf:
         raise InputError(f"step must be positive and finite, not {show(size)}")
-    low, high = (Column(end, end.shape) for end in as_right_closed(ends, size))
+    limits = np.array([bound.numbers("the bounds")[0] for bound in bounds if bound])
+    low, high = (Column(end, end.shape) for end in as_right_closed(ends, size, limits))
     description = f"Read {cells.name}{in_units(amounts.currency, amounts.unit)} as {_kinds(cells, ends)}."
     return Reading(low, high, spelling.with_mark(amounts.mark), description)
 
@@ -74,7 +78,7 @@ def in_units(currency: str, unit: str) -> str:
 def _amounts(cells: Cells, spelling: Spelling, hints: Hints) -> Amounts | None:
     """None for a column that holds only plain numbers, or times."""
     text, typed = cells.text, cells.typed
-    if text is None or hints.date_format or bare_numbers(text, spelling, hints.decimal) is not None:
+    if text is None or hints.date_format or hints.durations or bare_numbers(text, spelling, hints.decimal) is not None:
         return None
     text = tidy(text)
     first = text.drop_nulls().head(1)[0] if text.count() else "0"
@@ -96,7 +100,7 @@ def _amounts(cells: Cells, spelling: Spelling, hints: Hints) -> Amounts | None:
 
 def _refuse_band_names(text: pl.Series, ends: Ends) -> None:
     """Among bands, some cells that are a value or a gap elsewhere may name one more band."""
-    lows = np.unique(ends.low[(ends.low < ends.high) & np.isfinite(ends.high - ends.low)])
+    lows = np.unique(ends.low[(ends.low < ends.high) & np.isfinite(ends.low) & np.isfinite(ends.high)])
     if not len(lows):
         return
     if np.isnan(ends.low).any() and (none := text.str.contains(r"(?i)^\s*none\s*$")).any():
