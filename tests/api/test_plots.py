@@ -57,3 +57,10 @@ def test_odd_fits_are_drawn_alone_and_in_groups(make):
         figure = draw([(label, fit._analysis.scene()) for label, fit in fits], "cost in $ or $\\x", 0.95)
         figure.savefig(io.BytesIO(), dpi=20)
         assert np.isfinite([ax.get_xlim() for ax in figure.axes]).all()
+
+
+def test_bars_hold_whole_steps_of_the_readings():
+    x = 60 * np.floor(np.random.default_rng(0).uniform(0, 70, 1500))
+    ax = uj.fit(x, (0, 900), method="midpoint", check=False).plot(Figure().subplots(), kind="density")
+    steps = np.diff(ax.patches[0].get_data().edges) / 60
+    assert steps == pytest.approx(round(steps[0]))

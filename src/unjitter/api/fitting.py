@@ -22,8 +22,9 @@ from unjitter.numerics.errors import InputError
 from unjitter.numerics.parallel import in_parallel
 
 Result = TypeVar("Result")
-# Small groups travel together, since each task has a cost of its own.
+# Small groups travel together, since each task has a cost of its own. But each core needs a few tasks.
 _ROWS_PER_TASK = 2000
+_FEWEST_TASKS = 16
 _MOST_WARNINGS = 5
 
 
@@ -58,7 +59,7 @@ class Fitter:
         tasks: list[list[tuple[Group, Measurements]]] = []
         rows = _ROWS_PER_TASK
         for group in groups:
-            if rows >= min(_ROWS_PER_TASK, len(missing) / 16):
+            if rows >= min(_ROWS_PER_TASK, len(missing) / _FEWEST_TASKS):
                 tasks.append([])
                 rows = 0
             tasks[-1].append((group, measurements.take(group.rows)))

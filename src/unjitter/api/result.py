@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unjitter.api.analysis import Analysis
 from unjitter.api.distributions import ScaledDistribution, encoded
-from unjitter.api.summary import Summary
+from unjitter.api.summary import SUMMARY_LEVEL, Summary
 from unjitter.api.types import Pair, Values
 from unjitter.data.columns import as_column
 from unjitter.data.containers import like, shaped
@@ -116,7 +116,7 @@ class Fit:
             file.write(text.encode())
 
     def __repr__(self) -> str:
-        return "\n".join(Summary.of(self._analysis, None if self._analysis.loaded else 0.95).lines())
+        return "\n".join(Summary.of(self._analysis, None if self._analysis.loaded else SUMMARY_LEVEL).lines())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

@@ -14,8 +14,13 @@ from unjitter.likelihoods.tilt import in_words
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.errors import InputError
 
+SUMMARY_LEVEL = 0.95
 _QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
+# With fewer rows beyond it, a quantile is little more than the largest value.
 _FEWEST_BEYOND = 5
+# Digits are shown down to this share of the confidence interval, or without one, of the interquartile range.
+_OF_INTERVAL = 0.1
+_OF_SPREAD = 0.01
 # An error this close to the midpoint's is no gain.
 _NO_GAIN = 0.97
 _ENDS = {
@@ -128,7 +133,7 @@ class Summary:
             return []
         rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
         for name, (value, low, high) in self.statistics.items():
-            resolution = (high - low) / 10 if 0 < high - low < np.inf else self.spread / 100
+            resolution = (high - low) * _OF_INTERVAL if 0 < high - low < np.inf else self.spread * _OF_SPREAD
             # One limit may be very far off, and must not blur the rest.
             resolution = min(resolution, max(self.spread, min(value - low, high - value)) / 2) or resolution
             shown = [self.settings.scale.show(number, resolution) for number in (value, low, high)]

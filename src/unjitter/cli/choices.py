@@ -1,5 +1,7 @@
 """Which options go together. None is ever ignored."""
 
+from collections.abc import Sequence
+
 from unjitter.api.fitting import Fitter
 from unjitter.cli.options import Options
 from unjitter.estimators.registry import ESTIMATORS, Method, settings_of
@@ -35,14 +37,12 @@ def fitter_for(options: Options) -> Fitter:
 
 def _method(options: Options) -> Method:
     name = "auto" if options.method is None else options.method
-    _refuse(
-        options, tuple(setting for setting in _SETTINGS if setting not in settings_of(name)), f"with the method {name}"
-    )
+    _refuse(options, sorted(set(_SETTINGS) - set(settings_of(name))), f"with the method {name}")
     given = {setting: value for setting in _SETTINGS if (value := getattr(options, setting)) is not None}
     return ESTIMATORS[name](**given)  # type: ignore[no-any-return]
 
 
-def _refuse(options: Options, names: tuple[str, ...], when: str) -> None:
+def _refuse(options: Options, names: Sequence[str], when: str) -> None:
     for name in names:
         if getattr(options, name) != getattr(Options, name):
             raise InputError(f"--{'no-check' if name == 'check' else name} cannot be used {when}")

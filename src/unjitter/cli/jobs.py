@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from unjitter.api.analysis import Analysis
 from unjitter.api.fitting import gather
+from unjitter.api.summary import SUMMARY_LEVEL
 from unjitter.cli.choices import check_options, fitter_for
 from unjitter.cli.options import Options
 from unjitter.cli.progress import progress
@@ -27,6 +28,8 @@ from unjitter.numerics.errors import InputError
 
 _ESTIMATES = ("estimate", "estimate_low", "estimate_high")
 _CURVE = ("value", "cdf", "cdf_low", "cdf_high")
+# And as many again where the mass is: enough to draw the curve from.
+_EVEN_POINTS = 100
 _EVERY_ROW = Group(None, np.empty(0, int))
 
 
@@ -111,18 +114,17 @@ class Job(ABC):
         return Analysis(fit.posterior, settings, fit.method, fit.sequence, sample, warning, loaded=True)
 
     def _write(self, source: Source, results: list[tuple[Group, Result]], outputs: Outputs) -> None:
-        options, fits = self.options, [(group.label, result.fit) for group, result in results]
+        options = self.options
         if options.save:
             with outputs.open(options.save) as file:
-                file.write(fits[0][1].to_json().encode())
+                file.write(results[0][1].fit.to_json().encode())
         if options.plot:
             from unjitter.plots.figures import draw
             from unjitter.plots.style import save_figure
 
             name = " to ".join(options.measured)
-            save_figure(
-                draw([(label, fit.scene()) for label, fit in fits], name, self.confidence), options.plot, outputs
-            )
+            scenes = [(group.label, result.fit.scene()) for group, result in results]
+            save_figure(draw(scenes, name, self.confidence), options.plot, outputs)
         if options.output:  # last, since standard output cannot be taken back
             write_table(self.table(source, results), options.output, outputs)
 
@@ -130,7 +132,7 @@ class Job(ABC):
 class Denoise(Job):
     @property
     def confidence(self) -> float:
-        return 0.95
+        return SUMMARY_LEVEL
 
     def columns(self, fit: Analysis) -> list[NDArray[Any]]:
         return [fit.row_estimates(), *fit.row_intervals(self.level)]
@@ -154,7 +156,7 @@ class Denoise(Job):
 class Distribute(Job):
     def columns(self, fit: Analysis) -> list[NDArray[Any]]:
         extent = curves.extent(fit.distribution, fit.sample.rows, with_readings=False)
-        at = curves.points(fit.distribution, 100, extent, fit.settings.grain)
+        at = curves.points(fit.distribution, _EVEN_POINTS, extent, fit.settings.grain)
         shares = fit.distribution.cdf(at)
         return [fit.settings.scale.decode(at), shares, *(fit.band(at, self.level) or ())]
 

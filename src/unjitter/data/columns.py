@@ -156,7 +156,7 @@ def _widened(singles: NDArray[np.float32]) -> Floats:
     """The decimals that single precision stands for, where there are such, so that ties stay ties."""
     doubles = singles.astype(float)
     largest = np.abs(doubles).max(initial=1e-12, where=np.isfinite(doubles))
-    decimals = doubles.round(5 - int(np.floor(np.log10(largest))))
+    decimals = doubles.round(np.finfo(np.float32).precision - 1 - int(np.floor(np.log10(largest))))
     return decimals if np.array_equal(decimals.astype(np.float32), singles, equal_nan=True) else doubles
 
 

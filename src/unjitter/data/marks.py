@@ -11,6 +11,9 @@ from unjitter.numerics.arrays import Floats
 Ticks = NDArray[np.int64]
 # Up to here, doubles hold every whole number.
 EXACT = 2.0**53
+# Rounding cannot hide an overflow of 64 bits below the first, and a double as large as the second still fits in them.
+_NO_OVERFLOW = 2.0**62
+_LAST_TICK = 9.223372e18
 # Open ends and midpoints need a few doubles between each two ends.
 _DOUBLES_APART = 4
 # A stretch of more than this share of a window would show in its estimate.
@@ -91,17 +94,17 @@ class Marks(NamedTuple):
 def difference(ticks: Ticks, origin: Any) -> Floats:
     """Exact where it is small, and never wrapped round."""
     rough = ticks - origin.astype(float)
-    return np.where(np.abs(rough) < 2.0**62, ticks - origin, rough)  # type: ignore[no-any-return]
+    return np.where(np.abs(rough) < _NO_OVERFLOW, ticks - origin, rough)  # type: ignore[no-any-return]
 
 
 def moved(origin: Any, distance: Floats) -> Ticks:
     """Rounded to a tick, and stopping at the last that 64 bits hold."""
-    far = np.abs(distance) >= 2.0**62
+    far = np.abs(distance) >= _NO_OVERFLOW
     steps = np.rint(np.where(far, 0, distance)).astype(np.int64)
     ticks: Ticks = origin + steps
     far |= (ticks < origin) != (steps < 0)
     if far.any():
-        ticks[far] = np.clip(origin + distance, -9.223372e18, 9.223372e18)[far]
+        ticks[far] = np.clip(origin + distance, -_LAST_TICK, _LAST_TICK)[far]
     return ticks
 
 

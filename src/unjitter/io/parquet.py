@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unjitter.data import limits
+from unjitter.data.durations import DAY, TICKS
 from unjitter.data.times import zone_name, zone_named
 from unjitter.io.table import Table, is_result
 from unjitter.io.time_cells import at_offset
@@ -109,7 +110,7 @@ def _interval_text(ends: pl.Series, closed: str) -> pl.Series:
 def _refuse_far(times: pl.Series) -> None:
     days = times.to_physical()
     if isinstance(times.dtype, pl.Datetime):
-        days //= 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[times.dtype.time_unit]
+        days //= DAY // TICKS[times.dtype.time_unit]
     if not days.is_between((date.min - _EPOCH).days, (date.max - _EPOCH).days).all():
         raise InputError("times outside the years 1 to 9999")
 

@@ -14,6 +14,8 @@ from unjitter.numerics.errors import InputError
 
 # The header is looked for this far down.
 TOP_ROWS = 100
+# An error lists no more columns than fit on a line or two.
+_MOST_NAMES = 12
 # Starts the name, in the frame, of each column that was put beside the user's own.
 _RESULT = "\0"
 
@@ -160,7 +162,7 @@ def lines_above_note(lines: int) -> list[str]:
 
 
 def no_column(wanted: str, names: Sequence[str]) -> InputError:
-    listed = ", ".join(f"{name!r:.40}" for name in names[:12]) + ", ..." * (len(names) > 12)
+    listed = ", ".join(f"{name!r:.40}" for name in names[:_MOST_NAMES]) + ", ..." * (len(names) > _MOST_NAMES)
     return InputError(
         f"there is no column {wanted!r}; " + (f"the header has {listed}" if names else "the file is empty")
     )

@@ -16,10 +16,16 @@ from unjitter.plots.ruler import Ruler
 from unjitter.plots.scene import Scene
 from unjitter.plots.style import READINGS, RECOVERED, WINDOWS, finish
 
+# More of each than this would be a blur.
 _MOST_DOTS = 3000
 _MOST_WINDOWS = 120
 _MOST_WIDTHS = 10
 _MOST_MOMENTS = 600
+# The fewest and most bars of a histogram; a saved fit is drawn as if it had the usual rows.
+_BARS = 30, 120
+_USUAL_ROWS = 2000
+# Fewer even gaps than this are the edges of bins, and not the step of an instrument.
+_FEWEST_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -158,24 +164,19 @@ class Panels:
         return Distribution.of_values(rows.readings, rows.windows.weights)
 
     def _bins(self) -> Floats:
-        rows = 2000 if self.scene.rows is None else len(self.scene.rows)
+        rows, settings = self.scene.rows, self.scene.settings
         low, high = self._limits()
-        width = (high - low) / np.clip(2 * np.sqrt(rows), 30, 120)
-        if (step := self.scene.settings.step) is not None:  # else some bins would hold one step more than others
+        width = (high - low) / np.clip(2 * np.sqrt(_USUAL_ROWS if rows is None else len(rows)), *_BARS)
+        # Unless each bar holds as many of the steps in which values were recorded, some stand out for no reason.
+        if (step := settings.step) is not None:
             start, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
-        else:  # round widths do the same for values that were kept to a few digits
-            width = _round_width(max(width, self._finest_gap()))
-            centred = self.scene.settings.closed is None  # so that a spike at a round value is not cut in two
+        else:
+            width = _round_width(width)
+            if rows is not None and 0 < (recorded := rows.tally.step) < (high - low) / _FEWEST_STEPS:
+                width = recorded * max(round(width / recorded), 1)
+            centred = settings.closed is None  # so that a spike at a round value is not cut in two
             start = (np.floor(low / width) - centred / 2 + 1e-6) * width
         return start + width * np.arange(np.ceil((high - start) / width) + 1)  # type: ignore[no-any-return]
-
-    def _finest_gap(self) -> float:
-        """The least distance between two high ends, if there are enough of them for that to be the recording step."""
-        if self.scene.rows is None:
-            return 0.0
-        ends = self.scene.rows.windows.high[:5000]
-        ends = np.unique(ends[(ends >= self.extent[0]) & (ends <= self.extent[1])])
-        return float(np.diff(ends).min()) if len(ends) >= 10 else 0.0
 
     def _limits(self) -> tuple[float, float]:
         return _padded(*self.extent)

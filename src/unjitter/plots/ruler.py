@@ -26,6 +26,7 @@ class Ruler:
     start: float = 0
     is_calendar: bool = False
     zone: tzinfo | None = None
+    is_clock: bool = False
 
     @classmethod
     def of(cls, scale: Scale, extent: tuple[float, float], name: str) -> Self:
@@ -35,13 +36,14 @@ class Ruler:
         tick = TICKS[scale.unit]
         if scale.kind == "integer":
             return cls(f"{name} \N{MINUS SIGN} {scale.origin}", scale.origin)
-        if scale.kind == "duration":
+        if scale.kind == "duration" and not scale.of_day:
             unit = _unit(max(abs(low + scale.origin), abs(high + scale.origin)) * tick)
             return cls(f"{name} ({unit})", 0, tick / NANOSECONDS[unit])
         if (high - low) * tick < 10 * SECOND:  # too fine for a calendar
             unit = _unit((high - low) * tick)
             return cls(f"{name} ({unit} after {scale.show(0)})", scale.origin, tick / NANOSECONDS[unit])
-        return cls(name, 0, tick / DAY, float(dates.date2num(np.datetime64(0, "D"))), True, scale.zone)  # type: ignore[no-untyped-call]
+        epoch = float(dates.date2num(np.datetime64(0, "D")))  # type: ignore[no-untyped-call]
+        return cls(name, factor=tick / DAY, start=epoch, is_calendar=True, zone=scale.zone, is_clock=scale.of_day)
 
     def place(self, core: Any, scale: Scale) -> Any:
         places = (np.asarray(core) + float(scale.origin - self.zero)) * self.factor + self.start
@@ -52,7 +54,8 @@ class Ruler:
         if self.is_calendar:
             locator = dates.AutoDateLocator(self.zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
-            axis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone))  # type: ignore[no-untyped-call]
+            clock = {"zero_formats": ["%H:%M"] * 5 + ["%S.%f"], "show_offset": False} if self.is_clock else {}
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone, **clock))  # type: ignore[no-untyped-call]
             axis.update_units(np.datetime64(0, "D"))  # type: ignore[no-untyped-call]
         else:
             axis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
