@@ -8,59 +8,68 @@ import numpy as np
 
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import bare_kernel, vector_kernel
-from unjitter.solvers import elimination
+from unjitter.solvers.elimination import eliminate, find_envelope
 from unjitter.solvers.ranges import Ranges
 
 # Elimination is worth this many multiplications for each edge, about the cost of the iterations that it saves.
+# Reordering the nodes first gains nothing: where it would narrow the band, iterations are as quick.
 _ELIMINATION_BUDGET = 80
-# With more edges than this for each node, a graph is so well connected that iterations converge quickly.
-_SPARSE, _FEW_NODES = 12, 100
+# An unfinished solve still points uphill, and the next pass goes on from there.
 _MOST_ITERATIONS = 300
 
 
-def solve(graph: Ranges, stiffness: Floats, force: Floats, mass: Floats, accuracy: float) -> Floats:
-    """The shift of each node at which the edges' `force`, less `stiffness` times their stretch, is in balance."""
+def solve(graph: Ranges, curvature: Floats, score: Floats, mass: Floats, accuracy: float) -> Floats:
+    """Newton's change in the cumulative mass at each node, from each row's `score` and `curvature`."""
     first, stop, nodes = graph.first, graph.stop, graph.cells + 1
-    load = -graph.changes(force)
-    if len(first) < _SPARSE * nodes or nodes < _FEW_NODES:
-        budget = _ELIMINATION_BUDGET * len(first)
-        place: Ints = np.arange(nodes, dtype=np.uint32)
-        offsets, work = elimination.envelope(first, stop, place)
-        # Where exact values link most neighbours, iterations converge quickly, and no other order is worth seeking.
-        if work > budget and 2 * np.count_nonzero(stop - first == 1) < nodes:
-            place = elimination.banded_order(first, stop, nodes)
-            offsets, work = elimination.envelope(first, stop, place)
-            budget *= 8
-        if work <= budget:
-            return elimination.solve(first, stop, stiffness, load, place, offsets)
-    return _conjugate_gradients(graph, stiffness, load, mass, accuracy)
+    gradient = -graph.changes(score)
+    offsets = np.zeros(nodes + 1, np.int64)
+    if find_envelope(first, stop, offsets) <= _ELIMINATION_BUDGET * graph.rows:
+        eliminate(first, stop, curvature, offsets, np.zeros(nodes + offsets[-1]), gradient)
+        return gradient
+    work = np.zeros((6, nodes))
+    _conjugate_gradients(first, stop, curvature, gradient, mass / graph.total, accuracy, work)
+    return work[0]  # type: ignore[no-any-return]
 
 
-def _conjugate_gradients(graph: Ranges, stiffness: Floats, load: Floats, mass: Floats, accuracy: float) -> Floats:
-    first, stop, nodes = graph.first, graph.stop, graph.cells + 1
-    pivot, link = np.zeros(nodes), np.zeros(nodes)
-    _factor_path(first, stop, stiffness, pivot, link)
-    compliance = mass / graph.total
-    shift, direction, pushed, eased = np.zeros(nodes), np.zeros(nodes), np.zeros(nodes), np.zeros(nodes)
-    size = _precondition(pivot, link, compliance, load, eased)
-    previous, enough = np.inf, accuracy**2 * size
+@vector_kernel
+def _conjugate_gradients(
+    first: Ints, stop: Ints, curvature: Floats, residual: Floats, em_scale: Floats, accuracy: float, work: Floats
+) -> None:
+    """Leaves the solution in the first line of `work`. SciPy's `cg` would return to Python at every iteration."""
+    solution, direction, product, preconditioned, pivot, link = work[0], work[1], work[2], work[3], work[4], work[5]
+    _factor_path(first, stop, curvature, pivot, link)
+    size = _precondition(pivot, link, em_scale, residual, preconditioned)
+    enough = accuracy * accuracy * size
+    previous = np.inf
     for _ in range(_MOST_ITERATIONS):
+        for node in range(len(solution)):
+            direction[node] = preconditioned[node] + size / previous * direction[node]
+            product[node] = 0.0
+        along = 0.0  # the curvature along the direction
+        for i in range(len(first)):
+            change = direction[stop[i]] - direction[first[i]]
+            term = curvature[i] * change
+            product[stop[i]] += term
+            product[first[i]] -= term
+            along += term * change
+        if not along > 0:
+            return
+        for node in range(1, len(solution) - 1):
+            solution[node] += size / along * direction[node]
+            residual[node] -= size / along * product[node]
+        previous, size = size, _precondition(pivot, link, em_scale, residual, preconditioned)
         if not size > enough:
-            break
-        if not _advance(first, stop, stiffness, size, previous, eased, direction, pushed, shift, load):
-            break
-        previous, size = size, _precondition(pivot, link, compliance, load, eased)
-    return shift
+            return
 
 
 @bare_kernel
-def _factor_path(first: Ints, stop: Ints, stiffness: Floats, pivot: Floats, link: Floats) -> None:
+def _factor_path(first: Ints, stop: Ints, curvature: Floats, pivot: Floats, link: Floats) -> None:
     """Factor the matrix that keeps the edges between neighbours, and ties every other edge's ends to the ground."""
     for i in range(len(first)):
         length = stop[i] - first[i]
-        link[first[i]] += stiffness[i] * (length == 1)
-        pivot[first[i]] += stiffness[i] * (length > 1)
-        pivot[stop[i]] += stiffness[i] * (length > 1)
+        link[first[i]] += curvature[i] * (length == 1)
+        pivot[first[i]] += curvature[i] * (length > 1)
+        pivot[stop[i]] += curvature[i] * (length > 1)
     carried, link[0] = link[0], 0.0
     for node in range(1, len(pivot) - 1):
         ground = pivot[node] + carried
@@ -70,55 +79,21 @@ def _factor_path(first: Ints, stop: Ints, stiffness: Floats, pivot: Floats, link
 
 
 @bare_kernel
-def _precondition(pivot: Floats, link: Floats, compliance: Floats, residual: Floats, eased: Floats) -> float:
+def _precondition(pivot: Floats, link: Floats, em_scale: Floats, residual: Floats, out: Floats) -> float:
     """Add two rough solutions: the path's, good for short waves, and the EM step, good for long ones."""
     last = len(pivot) - 1
-    carried = pull = mean_pull = give = 0.0
+    path = gradient = mean_gradient = total_scale = 0.0
     for node in range(1, last):
-        carried = eased[node] = residual[node] + link[node - 1] * carried
-        pull -= residual[node]
-        mean_pull += compliance[node] * pull
-        give += compliance[node]
-    mean_pull /= give + compliance[0]
-    carried = moved = size = 0.0
+        path = out[node] = residual[node] + link[node - 1] * path
+        gradient -= residual[node]
+        mean_gradient += em_scale[node] * gradient
+        total_scale += em_scale[node]
+    mean_gradient /= total_scale + em_scale[0]
+    path = em_step = size = 0.0
     for node in range(last - 1, 0, -1):
-        carried = eased[node] * pivot[node] + link[node] * carried
-        moved -= compliance[node] * (pull - mean_pull)
-        pull += residual[node]
-        eased[node] = carried + moved
-        size += eased[node] * residual[node]
+        path = out[node] * pivot[node] + link[node] * path
+        em_step -= em_scale[node] * (gradient - mean_gradient)
+        gradient += residual[node]
+        out[node] = path + em_step
+        size += out[node] * residual[node]
     return size
-
-
-@vector_kernel
-def _advance(
-    first: Ints,
-    stop: Ints,
-    stiffness: Floats,
-    size: float,
-    previous: float,
-    eased: Floats,
-    direction: Floats,
-    pushed: Floats,
-    shift: Floats,
-    residual: Floats,
-) -> bool:
-    for node in range(len(shift)):
-        direction[node] = eased[node] + size / previous * direction[node]
-        pushed[node] = eased[node] = 0.0
-    curvature = pull = 0.0
-    current = first[0]
-    for i in range(len(first)):
-        stretch = direction[stop[i]] - direction[first[i]]
-        force = stiffness[i] * stretch
-        pull, current = (pull if first[i] == current else 0.0) + force, first[i]
-        pushed[stop[i]] += force
-        eased[current] = pull
-        curvature += force * stretch
-    if not curvature > 0:
-        return False
-    for node in range(1, len(shift) - 1):
-        shift[node] += size / curvature * direction[node]
-        residual[node] -= size / curvature * (pushed[node] - eased[node])
-    eased[0] = 0.0
-    return True

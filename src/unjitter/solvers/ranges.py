@@ -47,8 +47,8 @@ class Ranges(NamedTuple):
 
     def changes(self, values: Floats) -> Floats:
         """At each boundary between cells, the values of the rows that start there less those of the rows that stop."""
-        starting, out = np.zeros((2, self.cells + 1))
-        _changes(self.first, self.stop, values, starting, out)
+        out = np.zeros(self.cells + 1)
+        _changes(self.first, self.stop, values, out)
         return out
 
     def gradient_at(self, support: Ints, mass: Floats) -> Floats:
@@ -72,7 +72,8 @@ class Ranges(NamedTuple):
     def _ranks(self, chosen: Ints) -> Ints:
         """How many chosen cells lie before each boundary."""
         ranks = np.zeros(self.cells + 1, np.uint32)
-        _rank(chosen, ranks)
+        ranks[1:][chosen] = 1
+        _accumulate(ranks)
         return ranks
 
     def piercing_cells(self) -> Bools:
@@ -101,31 +102,18 @@ def _differences(first: Ints, stop: Ints, sums: Floats, out: Floats) -> None:
 
 
 @bare_kernel
-def _changes(first: Ints, stop: Ints, values: Floats, starting: Floats, out: Floats) -> None:
-    """Rows that start together are summed in a register: through memory, each would wait for the last."""
-    total, current = 0.0, first[0]
+def _changes(first: Ints, stop: Ints, values: Floats, out: Floats) -> None:
     for i in range(len(first)):
-        total, current = total * (first[i] == current) + values[i], first[i]
-        starting[current] = total
+        out[first[i]] += values[i]
         out[stop[i]] -= values[i]
-    for j in range(len(out)):
-        out[j] += starting[j]
 
 
 @bare_kernel
-def _accumulate(values: Floats) -> None:
-    total = 0.0
-    for j in range(len(values)):
+def _accumulate(values: Floats | Ints) -> None:
+    """`np.cumsum` in place. NumPy's own would slow small fits by a tenth."""
+    total = values[0]
+    for j in range(1, len(values)):
         total = values[j] = total + values[j]
-
-
-@bare_kernel
-def _rank(chosen: Ints, ranks: Ints) -> None:
-    for cell in chosen:
-        ranks[cell + 1] = 1
-    count = np.uint32(0)
-    for j in range(len(ranks)):
-        count = ranks[j] = np.uint32(count + ranks[j])
 
 
 @bare_kernel
