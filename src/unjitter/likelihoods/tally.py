@@ -7,6 +7,7 @@ import numpy as np
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.sorting import sort_with_order
+from unjitter.numerics.ties import dodged
 
 # So many values are enough to show the step in which they were recorded.
 _VALUES_FOR_STEP = 100_000
@@ -65,7 +66,7 @@ def thin(counts: Floats, most: int) -> tuple[Ints | slice, Floats]:
     """At most so many of the rows, evenly spaced by weight, and the weights that they then stand for."""
     if len(counts) <= most:
         return slice(None), counts
-    picked = rows_at(counts, (np.arange(most) + 0.4967) / most)
+    picked = rows_at(counts, (np.arange(most) + dodged(0.5)) / most)
     starts = np.flatnonzero(np.diff(picked, prepend=-1))
     return picked[starts], np.diff(starts, append=most) * (counts.sum() / most)
 

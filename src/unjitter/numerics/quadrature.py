@@ -15,7 +15,12 @@ NODES = -np.cos(np.linspace(0, np.pi, 11)) * (1 - 1e-12)
 TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
 TO_ANTIDERIVATIVE = chebyshev.chebint(TO_SERIES, lbnd=-1, axis=1)
 
-_PLACES_AT_ONCE = 1 << 14
+Panels = tuple[Ints, Floats, Floats, Floats]
+
+_TOLERANCE = 1e-13  # for the last two terms of a series: a little above their rounding error
+_PLACES_AT_ONCE = 1 << 14  # limits the memory
+# Unless places are many, the first halvings are made regardless, so that no narrow bump slips between the nodes.
+_LEAST_DEPTH, _MANY_PLACES = 4, 1000
 # A function that is rough everywhere, such as one computed in single precision, is halved only this far.
 _MOST_PANELS = 1 << 18
 
@@ -27,40 +32,41 @@ def resolved(logs: Floats, share: Floats, rounding: Floats) -> Bools:
     """
     values = np.exp(logs - logs.max(axis=-1, keepdims=True))
     error = np.abs(values @ TO_SERIES[:, -2:]).sum(axis=-1)
-    return np.asarray(error * share <= 1e-13 + rounding * (1 - values.min(axis=-1)))
+    return np.asarray(error * share <= _TOLERANCE + rounding * (1 - values.min(axis=-1)))
 
 
 def log_integrals(log_f: Callable[[Floats], Floats], start: Floats, length: Floats, width: float) -> Floats:
     """The logarithm of the integral of `exp(log_f)` from each `start` over a `length` of at most `width`."""
+    found = np.empty(len(start))
     if not len(start):
-        return np.empty(0)
+        return found
     places, which = occupied(np.floor(start / width))
     if len(places) > _PLACES_AT_ONCE:
-        found, early = np.empty(len(start)), which < len(places) // 2
+        early = which < len(places) // 2
         for half in (early, ~early):
             found[half] = log_integrals(log_f, start[half], length[half], width)
         return found
-    reach = np.tile([np.inf, -np.inf], (len(places), 1))
-    _find_reach(start, length, which, reach)
-    owner, low, high, logs = _panels(log_f, reach, width)
+    lowest, highest = np.full(len(places), np.inf), np.full(len(places), -np.inf)
+    np.minimum.at(lowest, which, start)
+    np.maximum.at(highest, which, start + length)
+    owner, low, high, logs = _panels(log_f, lowest, highest, width)
     scale = np.full(len(places), -np.inf)
     np.maximum.at(scale, owner, logs.max(axis=1))
     series = np.exp(logs - scale[owner, None]) @ TO_ANTIDERIVATIVE * ((high - low) / 2)[:, None]
-    found = np.empty(len(start))
     _integrate((low, high, series, np.searchsorted(owner, np.arange(len(places) + 1))), start, length, which, found)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(found, out=found) + scale[which])
 
 
-def _panels(log_f: Callable[[Floats], Floats], reach: Floats, width: float) -> tuple[Ints, Floats, Floats, Floats]:
+def _panels(log_f: Callable[[Floats], Floats], low: Floats, high: Floats, width: float) -> Panels:
     """Halve each place's reach until the function is resolved: the panels' places, ends and logarithms, in order."""
-    owner, low, high = np.arange(len(reach)), reach[:, 0], reach[:, 1]
+    owner = np.arange(len(low))
+    least_depth = _LEAST_DEPTH if len(low) < _MANY_PLACES else 1
     done = []
     for depth in count():
         logs = log_f((low + high)[:, None] / 2 + (high - low)[:, None] / 2 * NODES)
         good = resolved(logs, (high - low) / width, np.spacing(np.abs(high)) / width)
-        # The first halvings are made regardless, so that a narrow bump does not slip between the nodes.
-        good = (good & (depth >= (4 if len(reach) < 1000 else 1))) | (len(owner) > _MOST_PANELS)
+        good = (good & (depth >= least_depth)) | (len(owner) > _MOST_PANELS)
         done.append((owner[good], low[good], high[good], logs[good]))
         if good.all():
             break
@@ -70,13 +76,6 @@ def _panels(log_f: Callable[[Floats], Floats], reach: Floats, width: float) -> t
     owner, low, high, logs = (np.concatenate(part) for part in zip(*done, strict=True))
     order = np.lexsort((high, low, owner))
     return owner[order], low[order], high[order], logs[order]
-
-
-@kernel
-def _find_reach(start: Floats, length: Floats, which: Ints, reach: Floats) -> None:
-    for i in range(len(start)):
-        reach[which[i], 0] = min(reach[which[i], 0], start[i])
-        reach[which[i], 1] = max(reach[which[i], 1], start[i] + length[i])
 
 
 @kernel
@@ -99,7 +98,8 @@ def _integrate(
         panel, size = firsts[place], firsts[place + 1] - firsts[place]
         while size > 1:
             half = size >> 1
-            panel, size = panel + half * (low[panel + half] <= x), size - half
+            panel += half * (low[panel + half] <= x)
+            size -= half
         span = high[panel] - low[panel]
         t = 2 * (x - low[panel]) / span - 1 if span > 0 else 0.0
         last, earlier = 0.0, 0.0

@@ -19,23 +19,22 @@ from unjitter.solvers.newton import newton_step
 from unjitter.solvers.ranges import Ranges
 from unjitter.solvers.staircase import Staircase
 
-REQUIRED_GAP = 1e-9
-# The required gap can leave a mass 1e-7 off, and the last digits cost a step or two.
-_POLISHED_GAP = 1e-12
-_MOST_PASSES = 200
+# The mean log-likelihood is promised to be this near its maximum. Solvers aim lower, to leave room for rounding.
+REQUIRED_GAP, TARGET_GAP = 1e-9, 1e-10
+_POLISHED_GAP = 1e-12  # the required gap can leave a mass 1e-7 off, and the last digits cost a step or two
+_MOST_PASSES, _MOST_INNER_PASSES = 200, 10  # a few dozen suffice; an inner problem is posed afresh by the next pass
 # A smaller problem is solved in full only if it is much smaller, and passes over the larger one cost more than a step.
 _SMALLER, _MANY_ROWS = 12, 3000
-# Below this gap the support is about right, and Newton's steps alone are quickest.
-_NEAR = 1e-4
-
-
-class Solution(NamedTuple):
-    """The cells with mass, their masses, the gap, and a row's mean log-likelihood: within the gap of its maximum."""
-
-    support: Ints
-    mass: Floats
-    gap: float
-    mean_log: float
+# It gets up to so many candidates for each cell of the support, but at most one cell in so many.
+_CANDIDATES, _LEAST_STRIDE = 10, 4
+# Its gap is to be this share of the outer one, or this multiple of that one's square: what Newton's method can use.
+_LINEAR_GOAL, _QUADRATIC_GOAL = 0.1, 100
+_NEAR = 1e-4  # below this gap the support is about right, and Newton's steps alone are quickest
+_ROUGHEST_SOLVE = 0.03  # a linear solve with more error than this no longer shows which cells to drop
+_STALLED = 1e-3  # a pass that changes the gap by less than this share has made no headway
+_GRADIENT_ROUNDING = 1e-14  # a cell is no candidate if only rounding error favours it
+# The factor in the cube-root law for the size of the support, and the thinning that makes an even start worthwhile.
+_SUPPORT_FACTOR, _LEAST_THINNING = 0.7, 8
 
 
 class _Point(NamedTuple):
@@ -50,52 +49,57 @@ class _Point(NamedTuple):
         return self.cells[kept], self.mass[kept]
 
 
-def maximise(ranges: Ranges | Staircase) -> Solution:
-    point, gap = _ascend(ranges, _start(ranges), REQUIRED_GAP / 10, _MOST_PASSES)
+def turnbull(windows: Windows) -> Npmle:
+    """The NPMLE of flat windows. Every weight must be positive."""
+    ranges, cell_ends = reduce_to_cells(windows)
+    point, gap = _ascend(ranges, _start(ranges), TARGET_GAP, _MOST_PASSES)
     merged = point.merged
-    mean_log = (merged.weights * np.log(merged.covered(point.mass))).sum() / merged.total
+    mean_log = float((merged.weights * np.log(merged.covered(point.mass))).sum() / merged.total)
     if not (gap <= REQUIRED_GAP and np.isfinite(mean_log)):
-        raise ConvergenceError(f"the solver stopped at a gap of {gap:.2g}, short of the {REQUIRED_GAP:g} it requires")
-    return Solution(*point.without_empty(), max(gap, 0.0), float(mean_log))
+        raise not_converged(gap)
+    support, mass = point.without_empty()
+    return Npmle(*cell_ends(support), mass, log_likelihood=mean_log * windows.total, gap=max(gap, 0.0))
+
+
+def not_converged(gap: float) -> ConvergenceError:
+    return ConvergenceError(f"the solver stopped at a gap of {gap:.2g}, short of the {REQUIRED_GAP:g} it requires")
 
 
 def _start(ranges: Ranges | Staircase) -> _Point:
     """A rough fit on cells that leave no row empty, and on some spread evenly: about as many as will carry mass."""
     chosen = ranges.piercing_cells()
-    expected = 1 + int(0.7 * np.count_nonzero(chosen) ** (2 / 3) * ranges.rows ** (1 / 3))
-    if spread := 8 * expected < ranges.cells:
+    expected = 1 + int(_SUPPORT_FACTOR * np.count_nonzero(chosen) ** (2 / 3) * ranges.rows ** (1 / 3))
+    if spread := _LEAST_THINNING * expected < ranges.cells:
         chosen[:: ranges.cells // expected] = True
     cells = chosen.nonzero()[0]
-    coarse, mass = ranges.restrict(cells), np.full(len(cells), 1 / len(cells))
+    coarse = ranges.restrict(cells)
+    mass = np.full(len(cells), 1 / len(cells))
     for _ in range(2):
         mass *= coarse.gradient(mass) / coarse.total
     return _Point(cells, minorant_step(coarse, mass) if spread else mass, coarse)
 
 
 def _ascend(ranges: Ranges | Staircase, point: _Point, enough: float, passes: int) -> tuple[_Point, float]:
-    total, gap = ranges.total, np.inf
+    gap = np.inf
     while True:
         support, mass = point.without_empty()
         gradient = ranges.gradient_at(support, mass)
         nested = _SMALLER * len(support) < ranges.cells and ranges.rows > _MANY_ROWS
-        stride = max(ranges.cells // (10 * len(support)), 4) if nested else ranges.cells
-        room = 2 * len(support) + ranges.cells // stride + 1
-        cells, start = np.empty(room, np.int64), np.zeros(room)
-        count, highest = _choose(gradient.view(np.int64), total * (1 + 1e-14), stride, support, mass, cells, start)
-        before, gap = gap, highest / total - 1 if np.isfinite(gradient[-1]) else np.nan
+        stride = max(ranges.cells // (_CANDIDATES * len(support)), _LEAST_STRIDE) if nested else ranges.cells
+        cells, mass, highest = choose_cells(gradient, ranges.total, stride, support, mass)
+        before, gap = gap, highest / ranges.total - 1 if np.isfinite(gradient[-1]) else np.nan
         if not (gap > enough and passes):
             return point, gap
-        cells, mass, passes = cells[:count], start[:count], passes - 1
+        passes -= 1
         small = ranges.restrict(cells)
         if nested:
-            goal = max(_POLISHED_GAP, min(gap / 10, 100 * gap * gap))
-            inner, _ = _ascend(small, _Point(np.arange(count), mass, small), goal, 10)
+            goal = max(_POLISHED_GAP, min(_LINEAR_GOAL * gap, _QUADRATIC_GOAL * gap * gap))
+            inner, _ = _ascend(small, _Point(np.arange(len(cells)), mass, small), goal, _MOST_INNER_PASSES)
             point = inner._replace(cells=cells[inner.cells])
         else:
             # EM's step mends at once the masses of a wrong size, which Newton's can only double or halve.
-            point = _step(
-                _Point(cells, mass * gradient[cells] / total, small), gap, stalled=abs(gap / before - 1) < 1e-3
-            )
+            point = _Point(cells, mass * gradient[cells] / ranges.total, small)
+            point = _step(point, gap, stalled=abs(gap / before - 1) < _STALLED)
 
 
 def _step(point: _Point, gap: float, stalled: bool) -> _Point:
@@ -105,39 +109,48 @@ def _step(point: _Point, gap: float, stalled: bool) -> _Point:
         mass = minorant_step(ranges, mass)
         if len(kept := (mass > 0).nonzero()[0]) < len(cells):
             cells, mass, ranges = cells[kept], mass[kept], ranges.restrict(kept)
-    return _Point(cells, newton_step(ranges, mass, min(max(gap, _NEAR), 0.03), stalled), ranges)
+    return _Point(cells, newton_step(ranges, mass, min(max(gap, _NEAR), _ROUGHEST_SOLVE), cautious=stalled), ranges)
+
+
+def choose_cells(
+    gradient: Floats, total: float, stride: int, support: Ints, mass: Floats
+) -> tuple[Ints, Floats, float]:
+    """The support and, between neighbours, the best of every `stride` cells if its gradient is above `total`.
+
+    Returns those cells, their masses, and the highest gradient.
+    """
+    room = 2 * len(support) + len(gradient) // stride + 1
+    cells, start = np.empty(room, np.int64), np.zeros(room)
+    promising = total * (1 + _GRADIENT_ROUNDING)
+    count, highest = _choose(gradient.view(np.int64), promising, stride, support, mass, cells, start)
+    return cells[:count], start[:count], highest
 
 
 @bare_kernel
 def _choose(
     gradient: Ints, promising: float, stride: int, support: Ints, mass: Floats, cells: Ints, start: Floats
 ) -> tuple[int, float]:
-    """List the support and, between neighbours, the best of every `stride` cells if it is promising.
-
-    Returns how many were listed, and the highest gradient. That is given by its bits, whose maxima vectorise.
-    """
+    """The gradient is given by its bits, whose maxima vectorise."""
     bar = np.float64(promising).view(np.int64)
     count = cell = 0
     highest = np.int64(0)
     for k in range(len(support) + 1):
         stop = support[k] if k < len(support) else len(gradient)
         while cell < stop:
-            end, best = min(cell + stride, stop), np.int64(0)
+            end = min(cell + stride, stop)
+            best = np.int64(0)
             for j in range(np.uint64(cell), np.uint64(end)):
                 best = max(best, gradient[j])
             if best > bar:
                 while gradient[np.uint64(cell)] != best:
                     cell += 1
-                cells[count], count = cell, count + 1
-            cell, highest = end, max(highest, best)
+                cells[count] = cell
+                count += 1
+            highest = max(highest, best)
+            cell = end
         if k < len(support):
-            cells[count], start[count], highest = stop, mass[k], max(highest, gradient[stop])
-            count, cell = count + 1, stop + 1
+            cells[count], start[count] = stop, mass[k]
+            count += 1
+            highest = max(highest, gradient[stop])
+            cell = stop + 1
     return count, np.int64(highest).view(np.float64)
-
-
-def turnbull(windows: Windows) -> Npmle:
-    """The NPMLE of flat windows. Every weight must be positive."""
-    ranges, cell_ends = reduce_to_cells(windows)
-    support, mass, gap, mean_log = maximise(ranges)
-    return Npmle(*cell_ends(support), mass, log_likelihood=mean_log * windows.total, gap=gap)
