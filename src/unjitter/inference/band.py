@@ -17,15 +17,20 @@ from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats, Ints
 
-_GRID = 1024
-# A step by this weight stays within one row's end.
-_INSIDE = 0.25
+# The grid has so many ends for each root of the rows, which keeps its steps well within the limits' own width.
+_GRID_PER_ROOT, _GRID_LIMITS = 3, (1024, 16384)
+_TAIL, _TAIL_POINTS = 0.02, 100  # in this share at each end the limits are narrower, so the grid grows ever finer
+# So it does, by halves, around a spike: one of so many equal shares of the mass that spans under this share of ends.
+_SPIKE_HALVINGS, _SPIKE_SHARES, _SPIKE_SPAN = 12, 64, 1 / 2000
+_INSIDE = 0.25  # a step by this weight stays within one row's end
+_LEAST_COST = 0.25  # in rows: information that was observed, in few rows, overstates what there is
+_LEAST_SHARE, _LEAST_VARIANCE = 1e-100, 1e-12  # guard divisions
 # Where the function is smooth, a block's slope already widens its limit and the fit errs less than the block would
 # alone. Where there may be atoms, neither holds. These are set by the coverage study, as (smooth, with atoms).
 _VARIANCE_SHARE = (0.24, 1.4)
 _ROWS_PER_END = (1.0, 0.9)
 _ENDS_SKIPPED = (0.0, 3.0)
-_SPIKINESS = (0.03, 0.17)
+_ATOM_SHARES = (0.03, 0.17)
 # Between these interquartile ranges, in widths, the allowance for a few unseen atoms, `_HIDDEN`, gives way to that
 # for an unseen lattice.
 _HIDING_RANGES, _HIDDEN = (1.4, 2.2), 0.14
@@ -41,7 +46,7 @@ class Band:
     tally: Tally
     ends: Ends
     estimates: list[Distribution]
-    spikiness: float
+    atom_share: float
     width: float | None
     stride: int
 
@@ -56,10 +61,8 @@ class Band:
         upper = self._limit(ends.before[self._grid], z)
         if self.width and self.estimates[0].step is None and self._breadth > 0:
             least, most = range_on_lattices(self.estimates[0], tally, self.width, self.places, z, self._breadth)
-            lower, upper = (
-                np.minimum(lower, _wilson(least, ends.rows, -z)),
-                np.maximum(upper, _wilson(most, ends.rows, z)),
-            )
+            lower = np.minimum(lower, _wilson(least, ends.rows, -z))
+            upper = np.maximum(upper, _wilson(most, ends.rows, z))
         must = np.cumsum(np.bincount(np.searchsorted(self.places, tally.high), tally.counts, len(self.places)))
         may = np.cumsum(np.bincount(np.searchsorted(self.places, tally.low, "right"), tally.counts, len(self.places)))
         must, may = must[: len(lower)], may[: len(lower)]
@@ -81,25 +84,25 @@ class Band:
         """Ends spread evenly by weight and by mass, and ever closer in the tails and around spikes."""
         ends = self.ends
         chosen = np.arange(len(ends.values))
-        if len(chosen) > 2 * _GRID:
-            tail = np.geomspace(0.5 / len(chosen), 0.02, 100)
-            even = np.linspace(0, 1, int(np.clip(3 * np.sqrt(ends.rows), _GRID, 16 * _GRID)))
+        if len(chosen) > 2 * _GRID_LIMITS[0]:
+            tail = np.geomspace(0.5 / len(chosen), _TAIL, _TAIL_POINTS)
+            even = np.linspace(0, 1, int(np.clip(_GRID_PER_ROOT * np.sqrt(ends.rows), *_GRID_LIMITS)))
             shares = np.concatenate((even, tail, 1 - tail))
             by_mass = np.searchsorted(ends.values, np.nan_to_num(self.estimates[0].ppf(shares)))
-            coarse = by_mass[: len(even) : len(even) // 64]
-            spikes = np.unique(coarse[:-1][np.diff(coarse) < len(chosen) / 2000])
-            steps = np.outer([-1, 1], 2 ** np.arange(12)).ravel()
+            coarse = by_mass[: len(even) : len(even) // _SPIKE_SHARES]
+            spikes = np.unique(coarse[:-1][np.diff(coarse) < _SPIKE_SPAN * len(chosen)])
+            steps = np.outer([-1, 1], 2 ** np.arange(_SPIKE_HALVINGS)).ravel()
             by_weight = np.searchsorted(ends.before, shares * ends.before[-1])
             chosen = np.concatenate((by_weight, by_mass, np.add.outer(spikes, steps).ravel())).clip(0, len(chosen) - 1)
         return np.unique(np.searchsorted(ends.values, ends.values[chosen]))
 
     def _setting(self, choices: tuple[float, float]) -> float:
-        return float(np.interp(self._suspicion, [0, 1], choices))
+        return float(np.interp(self._atom_allowance, [0, 1], choices))
 
     @cached_property
-    def _suspicion(self) -> float:
+    def _atom_allowance(self) -> float:
         """How far to allow for atoms. Even with no sign of one, they hide easily where one window holds most values."""
-        return float(max(np.interp(self.spikiness, _SPIKINESS, [0, 1]), _HIDDEN * (1 - self._breadth)))
+        return float(max(np.interp(self.atom_share, _ATOM_SHARES, [0, 1]), _HIDDEN * (1 - self._breadth)))
 
     @cached_property
     def _breadth(self) -> float:
@@ -109,7 +112,9 @@ class Band:
 
     def _limit(self, start: Floats, z: float) -> Floats:
         """The tightest limit from the blocks that run from `start`: upwards for a positive `z`, else downwards."""
-        ends, weight, side = self.ends, self.ends.before[-1], np.sign(z)
+        ends = self.ends
+        weight = ends.before[-1]
+        side = np.sign(z)
         skipped = self._setting(_ENDS_SKIPPED) + self.stride - 1
         start = np.clip(start + side * skipped, 0.5 * (side < 0), weight - 0.5 * (side > 0))
         halvings = np.arange(1, max(np.log2(weight), 1) + 1)
@@ -143,11 +148,11 @@ class Band:
         if self.width is not None:
             # The readings that fall in the block, or whole widths from it, are a fair sample of this share of the rows.
             share = np.abs(ends.place(stop) - ends.place(start)) / self.width
-            return np.maximum(1 / np.maximum(share, 1e-100) - 1, 0) / ends.rows
-        blocks, inside = self._blocks, start + side * _INSIDE
-        # Information that was observed, in few rows, overstates what there is.
-        least = 0.25 / ends.rows
-        cost = np.maximum(blocks.variance(start, stop) / np.maximum(level * (1 - level), 1e-12) - 1 / ends.rows, least)
+            return np.maximum(1 / np.maximum(share, _LEAST_SHARE) - 1, 0) / ends.rows
+        blocks = self._blocks
+        inside = start + side * _INSIDE
+        relative = blocks.variance(start, stop) / np.maximum(level * (1 - level), _LEAST_VARIANCE)
+        cost = np.maximum(relative - 1 / ends.rows, _LEAST_COST / ends.rows)
         # Less is known of part of a block than of all of it, but ends that are equal count together.
         whole = np.diff(blocks.borders)[np.searchsorted(blocks.borders[1:-1], inside)]
         return cost * np.maximum(whole / np.maximum(np.abs(stop - start), ends.tied(inside)), 1)

@@ -10,14 +10,14 @@ from unjitter.inference.band import Band
 from unjitter.inference.information import Ends, right_closed
 from unjitter.inference.means import mean_of_exact_rows, mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
-from unjitter.likelihoods.distribution import Distribution, end_of_step
+from unjitter.likelihoods.distribution import STEP_SLACK, Distribution, end_of_step
 from unjitter.likelihoods.observations import Observations
-from unjitter.likelihoods.tally import thin
+from unjitter.likelihoods.tally import STEP_TOLERANCE, thin
 from unjitter.numerics.arrays import Floats, Interval
 from unjitter.numerics.errors import InputError
 from unjitter.solvers.mle import npmle_of_tally
 
-_ROWS_BEYOND = 5
+_ROWS_BEYOND = 5  # a quantile with fewer rows beyond it is not worth showing
 # An estimate of the mean differs from the rows' own only by chance, unless a test at this level says otherwise.
 _CHANCE = 1e-4
 # Past this, a sample of the windows shows well enough where their ends lie.
@@ -42,7 +42,9 @@ class Confidence:
         self._limits: dict[float, tuple[Floats, Floats, Floats]] = {}
 
     def cdf(self, t: Floats, level: float) -> Interval:
-        at, rows, (places, lower, upper) = self._estimate.onto_atoms(t), self._rows, self._limits_at(level)
+        rows = self._rows
+        at = self._estimate.onto_atoms(t)
+        places, lower, upper = self._limits_at(level)
         lattice = at if rows.step is None else end_of_step(at, rows.step)
         low = np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")]
         high = np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)]
@@ -50,7 +52,8 @@ class Confidence:
         return Interval(*(np.where(np.isnan(at), np.nan, limit)[()] for limit in (low, high)))
 
     def quantile(self, p: Floats, level: float) -> Interval:
-        rows, (places, lower, upper) = self._rows, self._limits_at(level)
+        rows = self._rows
+        places, lower, upper = self._limits_at(level)
         low = np.append(-np.inf, places - self._rounding)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
         high = np.append(places + self._rounding, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
         return Interval(low.clip(*rows.bounds)[()], high.clip(*rows.bounds)[()])
@@ -66,7 +69,8 @@ class Confidence:
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
         )
         reach = unknown + stdtrit(windows.total - 1, (1 + level) / 2) * np.sqrt(variance)
-        low, high, own = centre - reach, centre + reach, self._estimate.mean()
+        low, high = centre - reach, centre + reach
+        own = self._estimate.mean()
         if direct is None:  # where the rows say little, the limits of the distribution function say more
             places, lower, upper = self._limits_at(level)
             gaps = np.diff(places)
@@ -80,7 +84,7 @@ class Confidence:
 
     def supports(self, p: float) -> bool:
         """Whether enough rows lie beyond a quantile, and it is not in an open tail."""
-        enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - 1e-9
+        enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - STEP_SLACK
         return bool(enough and np.isfinite(self._estimate.ppf(p)))
 
     def _limits_at(self, level: float) -> tuple[Floats, Floats, Floats]:
@@ -99,19 +103,21 @@ class Confidence:
     def _band(self) -> Band:
         rows, tally = self._rows, self._rows.tally
         narrowest, widest, finite = rows.windows.widths
-        width = rows.width or (widest if finite == len(rows) and widest < 1.01 * narrowest else None)
+        width = rows.width or (widest if finite == len(rows) and widest < (1 + STEP_TOLERANCE) * narrowest else None)
         picked, counts = thin(tally.counts, _MOST_WINDOWS)
-        sample, estimates = tally.take(picked)._replace(counts=counts), [self._default.distribution]
+        sample = tally.take(picked)._replace(counts=counts)
+        estimates = [self._default.distribution]
         stride = -(-len(tally.counts) // _MOST_WINDOWS)
         if width or stride == 1:  # windows of one width are thinned in order, which loses next to nothing
             estimates.append(npmle_of_tally(sample, rows))
         ends = Ends.of(right_closed(sample, rows))
-        return Band(
-            right_closed(sample if width else tally, rows), ends, estimates, self._default.atom_share, width, stride
-        )
+        tally = right_closed(sample if width else tally, rows)
+        return Band(tally, ends, estimates, atom_share=self._default.atom_share, width=width, stride=stride)
 
     @cached_property
     def _rounding(self) -> float:
         """How far an end may be from its place because the readings were rounded."""
         rows = self._rows
-        return step / 2 if rows.width and rows.step is None and (step := rows.tally.step) < 0.99 * rows.width else 0.0
+        if rows.width and rows.step is None and (step := rows.tally.step) < (1 - STEP_TOLERANCE) * rows.width:
+            return step / 2
+        return 0.0

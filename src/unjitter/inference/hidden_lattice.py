@@ -23,7 +23,8 @@ def range_on_lattices(
     """
     picked, counts = thin(tally.counts, _ROWS)
     origin = places[len(places) // 2]
-    readings, phases = (tally.high[picked] - origin) / width, np.arange(_PHASES) / _PHASES
+    readings = (tally.high[picked] - origin) / width
+    phases = np.arange(_PHASES) / _PHASES
     most = [_most_on_lattice(readings - phase, counts, z) for phase in phases]
     share = trust * np.interp((places - origin) / width, phases, most, period=1)
     below, own, above = (smooth.mass_upto(places + by * width) for by in (-0.5, 0, 0.5))
@@ -38,7 +39,8 @@ def _most_on_lattice(readings: Floats, counts: Floats, z: float) -> float:
     """
     whole = np.floor(readings)
     starts = np.flatnonzero(np.diff(whole, prepend=-np.inf))
-    rows, adjoin = np.add.reduceat(counts, starts), np.diff(whole[starts]) == 1
+    rows = np.add.reduceat(counts, starts)
+    adjoin = np.diff(whole[starts]) == 1
     between = (np.append(rows[1:] * adjoin, 0) - np.append(0, rows[:-1] * adjoin)) / 2 / rows
     # A density that is proportional to 1 + slope * u, for u within a half of 0, has a mean of slope / 12.
     within = 12 * np.add.reduceat(counts * (readings - whole - 0.5), starts) / rows

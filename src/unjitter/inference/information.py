@@ -15,7 +15,12 @@ from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats, Ints, sum_by
 from unjitter.numerics.sorting import sort_with_order
 
-FINEST = 128
+FINEST = 128  # blocks: a matrix of this size is inverted in about a millisecond
+_SHORT_OF = 1e-3  # in blocks: a border lies just short of its round share, which a running count often equals
+_WITHIN_BLOCK = 0.01  # over less than this share of a block, differences of running sums would be rounding error
+_LEAST_MASS = 1e-12  # guards a division
+# A level near 0 or 1 has little room to err, though no row was seen that would say so. This is the weight of that.
+_PRIOR_ROWS = 0.25
 
 
 class Blocks(NamedTuple):
@@ -36,10 +41,9 @@ class Blocks(NamedTuple):
             below, above = (sums[k, j] + v * (sums[k, j + 1] - sums[k, j]) for k in (i, i + 1))
             return below + u * (above - below)  # type: ignore[no-any-return]
 
-        # Within one block, the differences of those sums would be rounding error.
         block = np.minimum((first + last) / 2, len(weights) - 1).astype(int)
         across = (upto(first, first) + upto(last, last) - 2 * upto(first, last)) / (stop - start) ** 2
-        return np.where(np.abs(last - first) < 0.01, np.diagonal(self.covariance)[block], across)
+        return np.where(np.abs(last - first) < _WITHIN_BLOCK, np.diagonal(self.covariance)[block], across)
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,9 @@ class Ends:
         """The windows must be open at the low end and closed at the high end."""
         values, order = sort_with_order(np.concatenate((tally.low, tally.high)))
         first, stop = np.searchsorted(values, -np.inf, "right"), np.searchsorted(values, np.inf)
-        values, before = values[first:stop], np.append(0, np.cumsum(np.tile(tally.counts, 2)[order[first:stop]]))
-        marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - 1e-3) / FINEST)
+        values = values[first:stop]
+        before = np.append(0, np.cumsum(np.tile(tally.counts, 2)[order[first:stop]]))
+        marks = np.searchsorted(before[1:], before[-1] * (np.arange(1, FINEST) - _SHORT_OF) / FINEST)
         lasts = np.flatnonzero(np.diff(values))
         if len(lasts) < FINEST:  # a table: each of its ends is a block, however few rows are left there
             marks = np.append(lasts, np.full(FINEST - 1 - len(lasts), len(values) - 1))
@@ -87,9 +92,8 @@ class Ends:
     def tied(self, weight: Floats) -> Floats:
         """The weight of all the ends that equal the one at so much weight."""
         value = self.values[np.searchsorted(self.before[1:-1], weight)]
-        return (
-            self.before[np.searchsorted(self.values, value, "right")] - self.before[np.searchsorted(self.values, value)]
-        )
+        first, stop = np.searchsorted(self.values, value), np.searchsorted(self.values, value, "right")
+        return self.before[stop] - self.before[first]
 
     @cached_property
     def _middles(self) -> Floats:
@@ -120,11 +124,10 @@ def right_closed(tally: Tally, rows: Observations) -> Tally:
 def _information(links: Floats, levels: Floats, rows: float) -> Floats:
     heights = np.concatenate(([0.0], levels, [1.0]))
     # Rows within one block are exact at this scale: they vouch for the mass on either side of its middle.
-    sides = np.maximum(np.diff(heights), 1e-12)
+    sides = np.maximum(np.diff(heights), _LEAST_MASS)
     share = np.diagonal(links)[1:-1] / (sides[:-1] + sides[1:])
     links = np.triu(links, 1) + np.diag(np.append(share * sides[:-1], 0) + np.append(0, share * sides[1:]), 1)
-    conductance = links / np.maximum(heights - heights[:, None], np.maximum(links, 1) / rows) ** 2
-    conductance += conductance.T
-    # A level near 0 or 1 has little room to err, though no row was seen that would say so.
-    grounding = 0.25 / np.maximum(heights * (1 - heights), 0.5 / rows) ** 2
-    return (np.diag(conductance.sum(axis=1) + grounding) - conductance)[1:-1, 1:-1]  # type: ignore[no-any-return]
+    curvature = links / np.maximum(heights - heights[:, None], np.maximum(links, 1) / rows) ** 2
+    curvature += curvature.T
+    prior = _PRIOR_ROWS / np.maximum(heights * (1 - heights), 0.5 / rows) ** 2
+    return (np.diag(curvature.sum(axis=1) + prior) - curvature)[1:-1, 1:-1]  # type: ignore[no-any-return]

@@ -4,16 +4,27 @@ With uniform noise of one width, a reading's phase (the reading modulo the width
 are. No test can see a wrong offset, and none can refuse a width that divides the true one.
 """
 
+from itertools import count
+
 import numpy as np
 
 from unjitter.inference.phases import FEWEST_ROWS, Readings
 from unjitter.likelihoods.observations import Observations, Show
+from unjitter.likelihoods.tally import STEP_TOLERANCE
 from unjitter.numerics.errors import InputError
 
 _OVERRIDE = "; to go on anyway, use check=False or --no-check"
-_MULTIPLES = range(16, 1, -1)
-# An edge is sharp if it rises within one of so many stretches of the width.
-_STRETCHES_IN_A_PEAK = 12
+# Wider noise is sought among these multiples, given rows enough to see a peak: one that holds about all the values.
+_MULTIPLES, _ROWS_FOR_PEAK, _PEAK_SHARES = range(16, 1, -1), 100, (0.5, 1.5)
+# An edge is sharp if it rises within one of so many stretches of a suggested width, or of the stated one.
+_STRETCHES_IN_A_PEAK, _STRETCHES_IN_A_WIDTH = 12, 4
+_LEAST_FALL = 0.6  # of a peak's rise: its two edges differ by chance
+# A width to suggest is at most so many spans of the readings, and so many times the stated one: more is no slip.
+_MOST_SPANS, _MOST_WIDTHS = 1.2, 30
+# These shares of that are tried. Then these shares of the first that fits are, as the best lies a little below it.
+_COARSE, _FINE = 0.99 ** np.arange(500), np.geomspace(1, 0.75, 150)
+_NARROWER = 0.8  # the best width stands out if this share of it fits much worse
+_PRECISION = 0.015  # about as well as a width can be read from the phases
 
 
 class NoiseWarning(UserWarning):
@@ -34,7 +45,7 @@ def check_noise(rows: Observations, show: Show = "{:.3g}".format, tests: int = 1
     def width(period: float) -> str:
         return show(period - (rows.step or 0))
 
-    if readings.step > 0.99 * period:
+    if readings.step > (1 - STEP_TOLERANCE) * period:
         return _rounded(readings, period, show)
     if readings.contradict(period, tests):
         cause = f"the readings contradict noise of width {width(period)}, which would spread them evenly over each "
@@ -51,7 +62,7 @@ def _rounded(readings: Readings, period: float, show: Show) -> str:
     if np.isinf(readings.step):
         return "All readings are equal, so they were not jittered: nothing can be learned inside the window."
     cause = f"the readings come in steps of {show(readings.step)}, so they were rounded and not jittered"
-    if readings.step > 1.01 * period and readings.repeat:
+    if readings.step > (1 + STEP_TOLERANCE) * period and readings.repeat:
         raise InputError(f"{cause}; a noise width of {show(readings.step)} would fit{_OVERRIDE}")
     return f"{cause.capitalize()}: nothing can be learned inside a window."
 
@@ -62,44 +73,42 @@ def _suggestion(readings: Readings, period: float, width: Show) -> str:
     That may be only one part of the noise, and the rest would shift every result. It is named only if the readings
     have edges so sharp that there is little room for another part.
     """
-    widest = min(1.2 * readings.span, 30 * period)
+    widest = min(_MOST_SPANS * readings.span, _MOST_WIDTHS * period)
     if not widest > 0:
         return ""
-    periods = widest * 0.99 ** np.arange(500)
-    fits = (i for i, tried in enumerate(periods) if tried > readings.step and not readings.contradict(tried))
+    fits = (tried for tried in widest * _COARSE if tried > readings.step and not readings.contradict(tried))
     if (first := next(fits, None)) is None:
         return ""
-    near = np.geomspace(periods[first], 0.75 * periods[first], 150)
-    unevenness = np.array([readings.unevenness(tried) for tried in near])
-    best = near[unevenness.argmin()]
-    if readings.unevenness(0.8 * best) <= 2 * unevenness.min():
-        return f"; only a width below about {width(_roundest(periods[first]))} is possible, if the noise is even at all"
+    best = min(first * _FINE, key=readings.kuiper_statistic)
+    if readings.kuiper_statistic(_NARROWER * best) <= 2 * readings.kuiper_statistic(best):
+        return f"; only a width below about {width(_roundest(first))} is possible, if the noise is even at all"
     if _has_sharp_peak(readings, best, _stretch(readings, best / _STRETCHES_IN_A_PEAK)):
         return f"; a width near {width(_roundest(best))} would fit"
     return "; the noise may not be even: it could be the sum of two waits, for example"
 
 
 def _roundest(value: float) -> float:
-    """As few digits as stay within 1.5%, which is about as well as a width can be read from the phases."""
-    return next(short for digits in range(3) if abs((short := float(f"{value:.{digits}e}")) / value - 1) < 0.015)
+    shortened = (float(f"{value:.{digits}e}") for digits in count())
+    return next(short for short in shortened if abs(short / value - 1) < _PRECISION)
 
 
 def _simpler_multiple(readings: Readings, period: float) -> int | None:
     """A multiple of the width that fits too, and that would put half of the true values in one peak."""
-    if readings.rows < 100:
+    if readings.rows < _ROWS_FOR_PEAK:
         return None
-    stretch = _stretch(readings, period / 4)
+    stretch = _stretch(readings, period / _STRETCHES_IN_A_WIDTH)
     rise, start = readings.sharpest_edge(stretch)
 
     def explains(width: float) -> bool:
-        return _falls_again(readings, rise, start + width, stretch) and readings.fit_well(width)
+        in_peak = _PEAK_SHARES[0] <= rise * width / stretch <= _PEAK_SHARES[1]
+        return in_peak and _falls_again(readings, rise, start + width, stretch) and readings.fit_well(width)
 
-    return next((k for k in _MULTIPLES if 0.5 <= rise * k * period / stretch <= 1.5 and explains(k * period)), None)
+    return next((k for k in _MULTIPLES if explains(k * period)), None)
 
 
 def _stretch(readings: Readings, length: float) -> float:
     """The length, in whole steps if the readings have them."""
-    return float(readings.step * max(np.floor(length / readings.step + 0.01), 1)) if readings.step else length
+    return float(readings.step * max(np.floor(length / readings.step + STEP_TOLERANCE), 1)) if readings.step else length
 
 
 def _has_sharp_peak(readings: Readings, width: float, stretch: float) -> bool:
@@ -112,4 +121,4 @@ def _has_sharp_peak(readings: Readings, width: float, stretch: float) -> bool:
 def _falls_again(readings: Readings, rise: float, end: float, stretch: float) -> bool:
     """The readings of one peak rise sharply, and fall as sharply a width later."""
     _, before, after, _ = readings.shares_around(end, stretch)
-    return bool(before - after > 0.6 * rise)
+    return bool(before - after > _LEAST_FALL * rise)

@@ -4,15 +4,15 @@ import numpy as np
 
 from unjitter.estimators.plain import MidpointPosterior
 from unjitter.estimators.posterior import Posterior
-from unjitter.likelihoods.distribution import whole_steps
+from unjitter.likelihoods.distribution import STEP_SLACK, whole_steps
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import recording_step
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import Floats, Interval
 from unjitter.numerics.errors import InputError
 
-# The ends of so many rows show the long stretches that none splits.
-_ROWS_FOR_ENDS = 2048
+_ROWS_FOR_ENDS = 2048  # the ends of so many rows show the long stretches that none splits
+_ON_STEP = 1e-6  # a limit within this share of a step is on it already
 
 
 def check_level(level: float) -> None:
@@ -25,7 +25,7 @@ def row_interval(rows: Observations, posterior: Posterior, level: float, estimat
     check_level(level)
     low, high = posterior.quantiles(rows, np.array([1 - level, 1 + level]) / 2)
     if rows.step is not None:
-        low, high = np.floor(low / rows.step + 0.5 + 1e-9), np.ceil(high / rows.step - 0.5 - 1e-9)
+        low, high = np.floor(low / rows.step + 0.5 + STEP_SLACK), np.ceil(high / rows.step - 0.5 - STEP_SLACK)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
     elif rows.readings is None and not isinstance(posterior, MidpointPosterior):
         low, high = _out_to_closed_steps(rows.windows, *_out_in_unsplit_stretches(rows.windows, low, high, level))
@@ -60,8 +60,8 @@ def _out_to_closed_steps(windows: Windows, low: Floats, high: Floats) -> Interva
 
     def outwards(limit: Floats, end: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
-            moved = end - step * np.trunc((end - limit) / step * (1 + 1e-9))
-        return np.where(np.isfinite(moved) & (np.abs(moved - limit) > 1e-6 * step), moved, limit)
+            moved = end - step * np.trunc((end - limit) / step * (1 + STEP_SLACK))
+        return np.where(np.isfinite(moved) & (np.abs(moved - limit) > _ON_STEP * step), moved, limit)
 
     return Interval(
         low if windows.closed == "right" else outwards(low, windows.low),

@@ -9,8 +9,7 @@ from scipy.special import chdtri
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Bools, Floats, sum_by
 
-# No more distinct rows than this are a table.
-TABLE = 20
+TABLE = 20  # no more distinct rows than this are a table
 # The heaviest share of the distinct rows is left out: a few heaps, such as a time-out, say nothing of the rest.
 # A sample of so many shows where that share begins.
 _HEAPS, _SAMPLE = 0.02, 1 << 16

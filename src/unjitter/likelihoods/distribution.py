@@ -15,6 +15,8 @@ from unjitter.numerics.errors import InputError
 _REACHED = 1e-12
 # Rounding is forgiven at an atom if other values are this many times as far off.
 _APART = 1000
+# In steps: a value that misses a whole step, or a half, by less than this does so only by rounding.
+STEP_SLACK = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +69,8 @@ class Distribution:
 
     def onto_atoms(self, t: ArrayLike) -> Floats:
         """Move a place up to an atom that it misses only by rounding, as 0.3 does 3 * 0.1. Integers are exact."""
-        at, atoms = np.asarray(t, float), self._atoms
-        if not len(atoms):
+        at = np.asarray(t, float)
+        if not len(atoms := self._atoms):
             return at
         with np.errstate(invalid="ignore", over="ignore"):
             atom = atoms[np.searchsorted(atoms, at + ROUNDING * np.abs(at), "right") - 1]
@@ -125,7 +127,7 @@ class Distribution:
             value = np.where(np.isfinite(high - low), low + share * (high - low), np.nan)
         value = np.where((level >= self.cumulative[cell + 1] - _REACHED) & np.isfinite(high), high, value)
         if self.step is not None:
-            steps = np.maximum(np.ceil(value / self.step - 0.5 - 1e-9), np.rint(low / self.step + 0.5))
+            steps = np.maximum(np.ceil(value / self.step - 0.5 - STEP_SLACK), np.rint(low / self.step + 0.5))
             value = whole_steps(steps, self.step)
         return value[()]
 
@@ -170,7 +172,7 @@ class Npmle(Distribution):
 
 def end_of_step(at: Floats, step: float) -> Floats:
     """Halfway from the last whole step at or below each place to the next, where that step's cell ends."""
-    return (np.floor(at / step + 1e-9) + 0.5) * step
+    return (np.floor(at / step + STEP_SLACK) + 0.5) * step
 
 
 def whole_steps(counts: Floats, step: float) -> Floats:

@@ -15,6 +15,7 @@ from unjitter.numerics.errors import InputError
 
 # A posterior takes the likelihood as constant on each of so many pieces of a window.
 _PIECES = 64
+_TINY = 1e-300  # guards a division
 
 
 class Pieces(NamedTuple):
@@ -71,9 +72,10 @@ class Likelihood(ABC):
 
     def quantiles(self, distribution: Distribution, windows: Windows, levels: Floats) -> Floats:
         """The posterior quantiles, a line for each level."""
-        found, below = np.tile(windows.low, (len(levels), 1)), np.zeros(len(windows))
+        found = np.tile(windows.low, (len(levels), 1))
+        below = np.zeros(len(windows))
         for piece, share in self._posterior_pieces(distribution, windows):
-            within = (levels[:, None] - below) / np.maximum(share, 1e-300)
+            within = (levels[:, None] - below) / np.maximum(share, _TINY)
             found = np.where(within > 0, piece.low + within.clip(max=1) * (piece.high - piece.low), found)
             below += share
         return found
@@ -83,7 +85,8 @@ class Likelihood(ABC):
             yield Windows(low, high), weight * (distribution.mass_upto(high) - distribution.mass_upto(low))
 
     def _posterior_pieces(self, distribution: Distribution, windows: Windows) -> Iterator[tuple[Windows, Floats]]:
-        total, flat = self.probability(distribution, windows), self.on_grid(windows.low, windows.high, _PIECES).weight
+        total = self.probability(distribution, windows)
+        flat = self.on_grid(windows.low, windows.high, _PIECES).weight
         for (piece, mass), alone in zip(self._weighted_pieces(distribution, windows), flat / flat.sum(0), strict=True):
             yield piece, np.divide(mass, total, out=alone, where=total > 0)
 

@@ -8,6 +8,7 @@ from typing import Self, get_args
 import numpy as np
 
 from unjitter.likelihoods.design_effect import design_effect
+from unjitter.likelihoods.distribution import STEP_SLACK
 from unjitter.likelihoods.likelihood import FLAT, Likelihood
 from unjitter.likelihoods.tally import Tally, tally
 from unjitter.likelihoods.windows import ROUNDING, Closed, Windows
@@ -18,6 +19,8 @@ Noise = tuple[float | Floats, float | Floats]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 Show = Callable[[float], str]
+
+_TYPED_SLACK = 1e-6  # in steps: a step such as a third may have been typed to six digits
 
 
 def show(value: float) -> str:
@@ -84,8 +87,8 @@ class Observations:
 
     def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
         """Which of some distinct windows hold their low end, and which their high end."""
-        windows, exact = self.windows, tally.low == tally.high
-        both = exact | (windows.closed == "both")
+        windows = self.windows
+        both = (tally.low == tally.high) | (windows.closed == "both")
         if windows.cut is not None:
             both |= tally.high == self.bounds[1] if windows.closed == "left" else tally.low == self.bounds[0]
         return both | (windows.closed == "left"), both | (windows.closed == "right")
@@ -118,12 +121,10 @@ def from_readings(
 ) -> Observations:
     """Rows for `reading = truth + noise`. Arrays are flat, and of doubles."""
     _check_lengths("readings", readings, {"noise": noise[0], "noise ends": noise[1], "weights": weights})
-    missing = None
-    if not np.isfinite(readings).all():
-        refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
-        missing = np.isnan(readings)
-    least, most = (_checked_noise(end, missing) for end in noise)
-    _refuse_narrow(least, most, missing, show_width)
+    refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
+    present = ~np.isnan(readings)
+    least, most = (_checked_noise(end, present) for end in noise)
+    _refuse_narrow(least, most, present, show_width)
     low, high = readings - most, readings - least
     refuse_rows(
         (low == high) & (most > least),
@@ -131,9 +132,8 @@ def from_readings(
     )
     offset = float(np.nanmax(np.minimum(np.abs(least), np.abs(most))))
     windows = Windows(low, high, weights, "right" if step is None else "both", whole=whole, offset=offset)
-    return _finish(
-        Observations(windows, None, readings, (least, most), bounds, step, likelihood, show_value, show_width), missing
-    )
+    rows = Observations(windows, readings=readings, noise=(least, most), bounds=bounds, step=step)
+    return _finish(replace(rows, likelihood=likelihood, show_value=show_value, show_width=show_width), present)
 
 
 def from_intervals(
@@ -152,19 +152,17 @@ def from_intervals(
     if closed not in get_args(Closed):
         raise InputError(f'closed must be "right", "left" or "both", not {closed!r}')
     _check_lengths("low ends", low, {"high ends": high, "weights": weights})
-    missing = None
-    if not (low < high).all():
+    present = low < high
+    if not present.all():
         refuse_rows(
             low > high, lambda i: f"the ends are swapped: low {show_value(low[i])} is above high {show_value(high[i])}"
         )
         refuse_rows((low == high) & np.isinf(low), lambda i: f"both ends are {low[i]}, so no finite value fits")
-        missing = np.isnan(low)
-        refuse_rows(missing != np.isnan(high), lambda i: "one end is missing; write -inf or inf for an open end")
-        missing = missing if missing.any() else None
+        present = ~np.isnan(low)
+        refuse_rows(present == np.isnan(high), lambda i: "one end is missing; write -inf or inf for an open end")
     windows = Windows(low, high, weights, closed, whole=whole)
-    return _finish(
-        Observations(windows, bounds=bounds, step=step, show_value=show_value, show_width=show_width), missing
-    )
+    rows = Observations(windows, bounds=bounds, step=step, show_value=show_value, show_width=show_width)
+    return _finish(rows, present)
 
 
 def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats | None]) -> None:
@@ -175,21 +173,18 @@ def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats |
         raise InputError("there are no rows")
 
 
-def _checked_noise(end: float | Floats, missing: Bools | None) -> float | Floats:
+def _checked_noise(end: float | Floats, present: Bools) -> float | Floats:
     """One end of the noise, as a single number where all rows agree on it."""
     if not isinstance(end, np.ndarray):
         if not np.isfinite(end):
             raise InputError(f"the ends of the noise must be finite, not {end}")
         return float(end)
-    used = True if missing is None else ~missing
-    refuse_rows(~np.isfinite(end) & used, lambda i: f"the ends of the noise must be finite, not {end[i]}")
-    given = end if missing is None else end[used]
-    if not len(given):
-        return end
-    return float(given[0]) if (given == given[0]).all() else end
+    refuse_rows(~np.isfinite(end) & present, lambda i: f"the ends of the noise must be finite, not {end[i]}")
+    given = end[present]
+    return float(given[0]) if len(given) and (given == given[0]).all() else end
 
 
-def _refuse_narrow(least: float | Floats, most: float | Floats, missing: Bools | None, show: Show) -> None:
+def _refuse_narrow(least: float | Floats, most: float | Floats, present: Bools, show: Show) -> None:
     def cause(least: float, most: float) -> str:
         fault = "has no width" if least == most else "has its ends swapped"
         return f"the noise ({show(least)}, {show(most)}) {fault}: the first end must be below the second"
@@ -198,19 +193,16 @@ def _refuse_narrow(least: float | Floats, most: float | Floats, missing: Bools |
         # Among rows that have noise, a row with none is an exact value.
         leasts, mosts = np.broadcast_arrays(least, most)
         faulty = leasts > mosts if (leasts < mosts).any() else leasts >= mosts
-        refuse_rows(faulty if missing is None else faulty & ~missing, lambda i: cause(leasts[i], mosts[i]))
+        refuse_rows(faulty & present, lambda i: cause(leasts[i], mosts[i]))
     elif least >= most:
         raise InputError(cause(least, most))
 
 
-def _finish(rows: Observations, missing: Bools | None) -> Observations:
+def _finish(rows: Observations, present: Bools) -> Observations:
     """Apply what both kinds of input share. Missing rows go last, so that errors name the rows as given."""
     if (weights := rows.windows.weights) is not None:
-        faulty = ~((weights >= 0) & (weights < np.inf))
-        refuse_rows(
-            faulty if missing is None else faulty & ~missing,
-            lambda i: f"the weight is {show(weights[i])}: weights must be finite and not negative",
-        )
+        faulty = ~((weights >= 0) & (weights < np.inf)) & present
+        refuse_rows(faulty, lambda i: f"the weight is {show(weights[i])}: weights must be finite and not negative")
     if not rows.bounds[0] < rows.bounds[1]:
         raise InputError(f"bounds must be (lowest, highest), not ({', '.join(map(rows.show_value, rows.bounds))})")
     rows.likelihood.check(has_step=rows.step is not None, has_bounds=rows.bounds != UNBOUNDED)
@@ -218,7 +210,7 @@ def _finish(rows: Observations, missing: Bools | None) -> Observations:
         rows = _on_lattice(rows, rows.step)
     elif rows.bounds != UNBOUNDED:
         rows = replace(rows, windows=_cut(rows))
-    return rows if missing is None else replace(rows.take(~missing), present=~missing)
+    return rows if present.all() else replace(rows.take(present), present=present)
 
 
 def _refuse_outside(rows: Observations, outside: Bools) -> None:
@@ -234,7 +226,8 @@ def _refuse_outside(rows: Observations, outside: Bools) -> None:
 
 
 def _cut(rows: Observations) -> Windows:
-    windows, (lowest, highest) = rows.windows, rows.bounds
+    windows = rows.windows
+    lowest, highest = rows.bounds
     start, end = windows.reach(widen=True)
     _refuse_outside(rows, (end < lowest) | (start > highest))
     cut = end >= highest if windows.closed == "left" else start <= lowest
@@ -251,7 +244,7 @@ def _on_lattice(rows: Observations, step: float) -> Observations:
         steps = np.atleast_1d(values) / step
         nearest: Floats = np.rint(steps)
         with np.errstate(invalid="ignore"):
-            faulty = np.abs(steps - nearest) > 1e-6 + ROUNDING * (np.abs(steps) + windows.offset / step)
+            faulty = np.abs(steps - nearest) > _TYPED_SLACK + ROUNDING * (np.abs(steps) + windows.offset / step)
         if faulty.any():
             row = int(faulty.argmax())
             cause = f"{name} {show(np.atleast_1d(values)[row])} is not a whole number of steps of "
@@ -265,7 +258,7 @@ def _on_lattice(rows: Observations, step: float) -> Observations:
     first, last = (in_steps(end, "the end", rows.show_value) for end in (windows.low, windows.high))
     wide = first < last
     first, last = first + (wide & (windows.closed == "right")), last - (wide & (windows.closed == "left"))
-    lowest, highest = np.ceil(rows.bounds[0] / step - 1e-9), np.floor(rows.bounds[1] / step + 1e-9)
+    lowest, highest = np.ceil(rows.bounds[0] / step - STEP_SLACK), np.floor(rows.bounds[1] / step + STEP_SLACK)
     first, last = np.maximum(first, lowest), np.minimum(last, highest)
     _refuse_outside(rows, first > last)
     return replace(rows, windows=Windows((first - 0.5) * step, (last + 0.5) * step, windows.weights, whole=True))

@@ -9,10 +9,11 @@ from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.sorting import sort_with_order
 from unjitter.numerics.ties import dodged
 
-# So many values are enough to show the step in which they were recorded.
-_VALUES_FOR_STEP = 100_000
-# Values this many doubles apart may differ only by rounding.
-_ROUNDING_ULPS = 8
+# A sample of so many values shows the step in which they were recorded, in the gaps between its middle ones.
+_VALUES_FOR_STEP, _MIDDLE_VALUES = 100_000, 4096
+_ROUNDING_ULPS = 8  # values this many doubles apart may differ only by rounding
+STEP_TOLERANCE = 0.01  # a step is read from rounded values, so lengths within this share of it count as equal
+_MOST_STEPS = 100  # in a longer gap, the error of the step adds up to too much to tell whether it is whole
 
 
 class Tally(NamedTuple):
@@ -54,12 +55,11 @@ def tally(windows: Windows, readings: Floats | None, noise: tuple[float, float] 
     if windows.weights is None and new.all():
         return Tally(low, high, np.ones(len(low)), readings)
     starts = np.flatnonzero(np.concatenate(([True], new)))
-    low, high, readings = low[starts], high[starts], None if readings is None else readings[starts]
     if windows.weights is None:
         counts = np.diff(starts, append=len(windows)).astype(float)
     else:
         counts = np.add.reduceat(windows.weights[order], starts)
-    return Tally(low, high, counts, readings)
+    return Tally(low[starts], high[starts], counts, None if readings is None else readings[starts])
 
 
 def thin(counts: Floats, most: int) -> tuple[Ints | slice, Floats]:
@@ -88,7 +88,7 @@ def recording_step(*columns: Floats) -> float:
 
 def _step_of_ascending(values: Floats) -> float:
     """The smallest gap between the values, if the other gaps are whole numbers of it."""
-    middle = values[max(len(values) // 2 - 2048, 0) :][:4096]
+    middle = values[max(len(values) // 2 - _MIDDLE_VALUES // 2, 0) :][:_MIDDLE_VALUES]
     if len(middle) < 2:
         return np.inf
     gaps = np.diff(middle)
@@ -103,8 +103,8 @@ def _step_of_ascending(values: Floats) -> float:
     if not len(gaps):
         return np.inf
     step = gaps.min()
-    near = gaps[gaps < 100.5 * step] / step
+    near = gaps[gaps < (_MOST_STEPS + 0.5) * step] / step
     whole = np.rint(near)
-    if len(near) <= len(gaps) / 2 or np.abs(near - whole).max() > 0.01:
+    if len(near) <= len(gaps) / 2 or np.abs(near - whole).max() > STEP_TOLERANCE:
         return 0.0
     return float(step * near.sum() / whole.sum())

@@ -24,6 +24,7 @@ Shape = Callable[[Floats], ArrayLike]
 
 # The most that rate * width may be: ratios of q over two windows must fit in a double, with room to spare.
 STEEPEST = 250
+_FLATTEST = 1e-100  # below this, the closed form would divide 0 by 0
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class TiltedWindow(Likelihood):
             return found.reshape(start.shape)
         rate = power * self.rate
         with np.errstate(divide="ignore"):
-            from_zero = np.log(-np.expm1(-rate * length) / rate if abs(rate) * self.width > 1e-100 else length)
+            from_zero = np.log(-np.expm1(-rate * length) / rate if abs(rate) * self.width > _FLATTEST else length)
         return np.asarray(from_zero - rate * start)
 
     def _call(self, x: Floats) -> Floats:
@@ -156,9 +157,8 @@ class TiltedWindow(Likelihood):
                 return np.broadcast_to(np.asarray(self.source(x.flatten()), float), x.size).reshape(x.shape)
         except (TypeError, ValueError) as error:
             cause = " ".join(str(error).split())
-            raise InputError(
-                f"the tilt must take an array of readings and return one number for each: {cause}"
-            ) from error
+            rule = "the tilt must take an array of readings and return one number for each"
+            raise InputError(f"{rule}: {cause}") from error
 
     def _fault(self, x: float, value: float) -> InputError:
         rule = "it must be positive and finite within two widths of the readings"

@@ -15,9 +15,8 @@ from unjitter.numerics.places import occupied
 # width, over 12 times the square of the pieces in a width. Rows in very many places get fewer pieces.
 _PIECES_PER_WIDTH = 16, 256
 _PIECES_IN_ALL = 1 << 22
-_PLACES_AT_ONCE = 1 << 13
-# The range of log q that one set of doubles is asked to hold.
-_LOG_RANGE = 600
+_PLACES_AT_ONCE = 1 << 13  # limits the memory
+_LOG_RANGE = 600  # the range of log q that one set of doubles is asked to hold
 
 
 class Tilt(Protocol):
@@ -83,7 +82,8 @@ def _by_place(distribution: Distribution, windows: Windows, tilt: Tilt) -> Itera
     pieces = int(np.clip(_PIECES_IN_ALL // len(places), *_PIECES_PER_WIDTH))
     margin = tilt.width / pieces
     lowest, highest = windows.low.min() - margin, windows.high.max() + margin
-    pending, order = [(0, len(places))], None
+    pending = [(0, len(places))]
+    order = None
     while pending:
         first, stop = pending.pop()
         if stop - first <= _PLACES_AT_ONCE:

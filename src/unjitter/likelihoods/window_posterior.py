@@ -15,8 +15,7 @@ def moments(distribution: Distribution, windows: Windows) -> tuple[Floats, Float
     They are NaN for a window with an infinite end. A window that holds no mass is taken as flat. Only the ratios of
     the masses within a window matter, however small they are beside the rest.
     """
-    mean, variance = np.empty(len(windows)), np.empty(len(windows))
-    _describe(distribution, windows, np.empty(0), mean, variance, np.empty((0, len(windows))))
+    mean, variance = _describe(distribution, windows, np.empty(0))
     if distribution.step is not None:
         np.maximum(variance - distribution.step**2 / 12, 0, out=variance)
     return mean, variance
@@ -24,14 +23,12 @@ def moments(distribution: Distribution, windows: Windows) -> tuple[Floats, Float
 
 def quantiles(distribution: Distribution, windows: Windows, levels: Floats) -> Floats:
     """The posterior quantiles, a line for each level. A window with an infinite end keeps its ends."""
-    found = np.empty((len(levels), len(windows)))
-    _describe(distribution, windows, levels, np.empty(len(windows)), np.empty(len(windows)), found)
-    return found
+    return _describe(distribution, windows, levels)[2:]
 
 
-def _describe(
-    distribution: Distribution, windows: Windows, levels: Floats, mean: Floats, variance: Floats, found: Floats
-) -> None:
+def _describe(distribution: Distribution, windows: Windows, levels: Floats) -> Floats:
+    """A line of means, one of variances, and one of quantiles for each level."""
+    found = np.empty((2 + len(levels), len(windows)))
     finite = np.isfinite(distribution.high - distribution.low)
     low, high, mass = (part[finite] for part in (distribution.low, distribution.high, distribution.mass))
     cells = range_moments.index_cells(low, high, mass)
@@ -40,6 +37,7 @@ def _describe(
 
     def describe(part: slice) -> None:
         ends = windows.low[part], windows.high[part], start[part], end[part]
-        range_moments.describe(cells, ends, levels, mean[part], variance[part], found, part.start)
+        range_moments.describe(cells, ends, levels, found, part.start)
 
     in_slices(describe, len(windows))
+    return found

@@ -11,11 +11,11 @@ from unjitter.numerics.jit import inlinable, kernel, vector_kernel
 
 Closed = Literal["right", "left", "both"]
 
-ROUNDING = 4 * float(np.finfo(float).eps)
-# Ends that differ by more than this share of a window are never tied.
-_MOST_SLACK = 1e-3
-# An end past this stands for "open" (1e30, 1e99), and says nothing of the rounding in the other end.
-_SENTINEL = 1e20
+ROUNDING = 4 * float(np.finfo(float).eps)  # the relative error of an end: it was typed, subtracted and rescaled
+_MOST_SLACK = 1e-3  # ends that differ by more than this share of a window are never tied
+_SENTINEL = 1e20  # an end past this stands for "open" (1e30, 1e99), and says nothing of the rounding in the other end
+_MOST_WIDTHS = 1e6  # nor does a window more than so many times as wide as the narrowest
+_HUGE = 1e300  # keeps the slack of an infinite end finite
 
 
 class Widths(NamedTuple):
@@ -70,7 +70,7 @@ class Windows:
         narrowest, widest, rows = self.widths
         if self.whole or not rows:
             return 0.0 if self.whole else ROUNDING, self.offset, 0.0
-        return ROUNDING, max(min(widest, 1e6 * narrowest), self.offset), narrowest
+        return ROUNDING, max(min(widest, _MOST_WIDTHS * narrowest), self.offset), narrowest
 
     def reach(self, widen: bool = False) -> tuple[Floats, Floats]:
         """Closed ranges that overlap just where the windows do, whatever rounding did to tied ends.
@@ -96,14 +96,15 @@ class Windows:
 @inlinable
 def tie_slack(ends: Any, scale: float, width: float, rounding: float = ROUNDING) -> Floats:
     """The rule for ties: how far rounding can have moved ends that were added to numbers of the size `scale`."""
-    return np.minimum(rounding * np.minimum(np.abs(ends) + scale, 1e300), _MOST_SLACK * width)  # type: ignore[no-any-return]
+    return np.minimum(rounding * np.minimum(np.abs(ends) + scale, _HUGE), _MOST_SLACK * width)  # type: ignore[no-any-return]
 
 
 @vector_kernel
 def _width_range(low: Floats, high: Floats) -> tuple[float, float, int]:
     # Positive doubles sort as their bits do, and integer minima vectorise where those of doubles do not.
     sentinel = np.float64(_SENTINEL).view(np.int64)
-    narrowest, widest, rows = sentinel, np.int64(0), 0
+    narrowest, widest = sentinel, np.int64(0)
+    rows = 0
     for i in range(len(low)):
         width = np.float64(high[i] - low[i]).view(np.int64)
         counts = (width > 0) & (width < sentinel)

@@ -11,8 +11,9 @@ from unjitter.numerics.jit import kernel
 from unjitter.numerics.places import occupied
 
 # Nodes at the ends see a jump anywhere in the panel. They lie just inside, so that a jump at an end costs nothing.
-NODES = -np.cos(np.linspace(0, np.pi, 11)) * (1 - 1e-12)
-TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
+_DEGREE, _INSET = 10, 1e-12
+NODES = -np.cos(np.linspace(0, np.pi, _DEGREE + 1)) * (1 - _INSET)
+TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, _DEGREE)).T
 TO_ANTIDERIVATIVE = chebyshev.chebint(TO_SERIES, lbnd=-1, axis=1)
 
 Panels = tuple[Ints, Floats, Floats, Floats]

@@ -9,10 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.numerics.arrays import Floats, Ints
-from unjitter.numerics.jit import kernel
+from unjitter.numerics.jit import helper, kernel
 
 # A mass, its mean, and its sum of squares about that mean.
 Moments = tuple[float, float, float]
+
+_OUTLIERS = 50  # the table leaves out one cell in so many at each end, lest an outlier put all others in one slot
+# The table has so many slots for each cell while it is small. It and the remembered walks must fit in the cache.
+_SLOTS_PER_CELL, _SMALL_TABLE, _MOST_WALKS = 4, 1 << 16, 1 << 14
+_LEAST_SPAN = 1e-290  # guards a division
 
 
 class Cells(NamedTuple):
@@ -30,13 +35,12 @@ def index_cells(low: Floats, high: Floats, mass: Floats) -> Cells:
     leaves = 1 << len(mass).bit_length()
     tree = np.zeros((2 * leaves, 3))
     _grow_tree(low, high, mass, tree)
-    origin, span = 0.0, 0.0
+    origin = span = 0.0
     if len(mass):
-        # The table leaves out the farthest cells, so that an outlier does not put all others in one slot.
-        origin = high[len(mass) // 50]
-        span = high[-1 - len(mass) // 50] - origin
-    slots = min(4 * leaves, max(leaves, 1 << 16))
-    density = slots / span if span > 1e-290 else 0.0
+        origin = high[len(mass) // _OUTLIERS]
+        span = high[-1 - len(mass) // _OUTLIERS] - origin
+    slots = min(_SLOTS_PER_CELL * leaves, max(leaves, _SMALL_TABLE))
+    density = slots / span if span > _LEAST_SPAN else 0.0
     table = np.zeros(slots + 2, np.int32)
     np.cumsum(np.bincount(np.clip((high - origin) * density, 0, slots).astype(int), minlength=slots + 1), out=table[1:])
     return Cells(low, high, tree, table, float(origin), float(density))
@@ -48,7 +52,8 @@ def _merge(one: Moments, other: Moments) -> Moments:
     if not one[0] > 0:
         return other
     mass = one[0] + other[0]
-    share, apart = other[0] / mass, other[1] - one[1]
+    share = other[0] / mass
+    apart = other[1] - one[1]
     return mass, one[1] + share * apart, one[2] + other[2] + one[0] * share * apart * apart
 
 
@@ -57,36 +62,35 @@ def _even(mass: float, low: float, high: float) -> Moments:
     return mass, low + (high - low) / 2, mass * (high - low) * (high - low) / 12
 
 
+@helper
+def _at(tree: Floats, node: int) -> Moments:
+    return tree[node, 0], tree[node, 1], tree[node, 2]
+
+
 @kernel
 def _grow_tree(low: Floats, high: Floats, mass: Floats, tree: Floats) -> None:
     leaves = len(tree) // 2
-    for cell in range(len(mass)):
-        tree[leaves + cell, 0], tree[leaves + cell, 1], tree[leaves + cell, 2] = _even(
-            mass[cell], low[cell], high[cell]
-        )
-    for node in range(leaves - 1, 0, -1):
-        left, right = 2 * node, 2 * node + 1
-        tree[node, 0], tree[node, 1], tree[node, 2] = _merge(
-            (tree[left, 0], tree[left, 1], tree[left, 2]), (tree[right, 0], tree[right, 1], tree[right, 2])
-        )
+    for node in range(leaves + len(mass) - 1, 0, -1):
+        cell = node - leaves
+        if cell >= 0:
+            moments = _even(mass[cell], low[cell], high[cell])
+        else:
+            moments = _merge(_at(tree, 2 * node), _at(tree, 2 * node + 1))
+        tree[node, 0], tree[node, 1], tree[node, 2] = moments
 
 
 @kernel
-def describe(
-    cells: Cells,
-    ends: tuple[Floats, Floats, Floats, Floats],
-    levels: Floats,
-    mean: Floats,
-    variance: Floats,
-    found: Floats,
-    offset: int,
-) -> None:
-    """Describe each window. Of the `ends`, the first two bound spread mass, and the last two, closed, bound atoms."""
+def describe(cells: Cells, ends: tuple[Floats, Floats, Floats, Floats], levels: Floats, out: Floats, skip: int) -> None:
+    """Give each window a column of `out`, after the first `skip`: its mean, its variance, and its quantiles.
+
+    Of the `ends`, the first two bound spread mass, and the last two, closed, bound atoms.
+    """
+    mean, variance, found = out[0, skip:], out[1, skip:], out[2:, skip:]
     cell_low, cell_high, tree, table, origin, density = cells
     lows, highs, starts, stops = ends
     leaves, count = len(tree) // 2, len(cell_low)
     # Rows that cover the same whole cells share one walk of the tree.
-    slots = min(2 * leaves, 1 << 14)
+    slots = min(2 * leaves, _MOST_WALKS)
     known = np.zeros((slots, 5))
 
     def ending_before(place: float, or_at: bool) -> int:
@@ -108,7 +112,7 @@ def describe(
         if not 0 < high - low < np.inf:
             mean[i], variance[i] = (low, 0.0) if low == high else (np.nan, np.nan)
             for k in range(len(levels)):
-                found[k, offset + i] = low if levels[k] < 0.5 else high
+                found[k, i] = low if levels[k] < 0.5 else high
             continue
         first, last = ending_before(starts[i], False), ending_before(stops[i], True)
         if last == count or cell_low[last] >= high:
@@ -118,17 +122,17 @@ def describe(
         inner = (0.0, 0.0, 0.0)
         if first + 1 < last:
             slot = (first + last) & (slots - 1)
-            if known[slot, 0] != first or known[slot, 1] != last:
+            if known[slot, 3] != first or known[slot, 4] != last:
                 left, right = leaves + first + 1, leaves + last
                 while left < right:
                     if left & 1:
-                        inner = _merge(inner, (tree[left, 0], tree[left, 1], tree[left, 2]))
+                        inner = _merge(inner, _at(tree, left))
                     if right & 1:
-                        inner = _merge(inner, (tree[right - 1, 0], tree[right - 1, 1], tree[right - 1, 2]))
+                        inner = _merge(inner, _at(tree, right - 1))
                     left, right = (left + 1) >> 1, right >> 1
-                known[slot, 0], known[slot, 1] = first, last
-                known[slot, 2], known[slot, 3], known[slot, 4] = inner
-            inner = (known[slot, 2], known[slot, 3], known[slot, 4])
+                known[slot, 0], known[slot, 1], known[slot, 2] = inner
+                known[slot, 3], known[slot, 4] = first, last
+            inner = _at(known, slot)
         total = _merge(_merge(_even(*head), inner), _even(*tail))
         if not total[0] > 0:
             head, total = (1.0, low, high), _even(1.0, low, high)
@@ -151,4 +155,4 @@ def describe(
                     wanted, node = wanted - passed * tree[2 * node, 0], 2 * node + passed
                 piece = part_of(last - 1 if not first < node - leaves < last else node - leaves, low, high)
             share = min(wanted / piece[0], 1.0) if piece[0] > 0 else 0.0
-            found[k, offset + i] = min(max(piece[1] + share * (piece[2] - piece[1]), low), high)
+            found[k, i] = min(max(piece[1] + share * (piece[2] - piece[1]), low), high)

@@ -5,6 +5,8 @@ import numpy as np
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import bare_kernel
 
+_MOVES_PER_ROW = 8  # past this, an insertion sort costs more than sorting afresh
+
 
 def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
     """A stable sort and its order. NumPy sorts much faster than it argsorts, so row numbers ride in the low bits."""
@@ -30,9 +32,10 @@ def _pack(bits: Ints, mask: int, keys: Ints) -> None:
 @bare_kernel
 def _mend_order(values: Floats, order: Ints) -> bool:
     """Insertion sort for values that differed only in the bits given up. Gives up if there are many."""
-    budget = 8 * len(values)
+    budget = _MOVES_PER_ROW * len(values)
     for i in range(1, len(values)):
-        value, row, place = values[i], order[i], i
+        value, row = values[i], order[i]
+        place = i
         while place > 0 and values[place - 1] > value:
             values[place], order[place] = values[place - 1], order[place - 1]
             place -= 1

@@ -9,8 +9,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Below this, starting threads costs more than it saves.
-ROWS_PER_TASK = 1 << 17
+ROWS_PER_TASK = 1 << 17  # below this, starting threads costs more than it saves
+_MOST_TASKS = 16  # more threads than this only wait for memory
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True) -> list[Result]:
@@ -36,5 +36,5 @@ def _allowed_threads() -> int:
 
 def in_slices(work: Callable[[slice], Result], rows: int) -> list[Result]:
     """Do `work` on consecutive slices of the rows. The slices do not depend on the number of cores."""
-    size = max(ROWS_PER_TASK, -(-rows // 16))
+    size = max(ROWS_PER_TASK, -(-rows // _MOST_TASKS))
     return in_threads(work, [slice(start, min(start + size, rows)) for start in range(0, rows, size)])

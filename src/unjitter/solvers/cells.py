@@ -1,11 +1,10 @@
 """Turnbull's reduction: only where a low end is directly followed by a high end can the NPMLE have mass."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.likelihoods.windows import ROUNDING, Windows
+from unjitter.likelihoods.windows import ROUNDING, Windows, tie_slack
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import bare_kernel
 from unjitter.numerics.sorting import sort_with_order
@@ -13,20 +12,19 @@ from unjitter.numerics.threads import ROWS_PER_TASK, in_slices, in_threads
 from unjitter.solvers.ranges import UNIT_WEIGHTS, Ranges
 from unjitter.solvers.staircase import Staircase
 
-_LANES = 6
+_LANES = 6  # so many merges at once keep a core busy; one alone makes large fits up to a fifth slower
+# Equal rows are merged where there are so many to a cell, or one in so many is open. Elsewhere they are too rare.
+_ROWS_PER_CELL, _ROWS_PER_OPEN_ROW = 20, 4
+_SIMILAR_WIDTHS = 1.0001  # widths further apart than this ratio are not worth comparing row by row
+_ROWS_FOR_WIDTH = 1024  # the width is read from the row nearest 0 among so many, which rounding has touched least
+_HARMLESS_ROUNDING = ROUNDING / 4  # widths that differ by less than this may swap only ends that count as equal
 
 
-class Reduction(NamedTuple):
+def reduce_to_cells(windows: Windows) -> tuple[Ranges | Staircase, Callable[[Ints], tuple[Floats, Floats]]]:
     """The rows as ranges of cells, and a function that gives the low and high ends of chosen cells."""
-
-    ranges: Ranges | Staircase
-    ends: Callable[[Ints], tuple[Floats, Floats]]
-
-
-def reduce_to_cells(windows: Windows) -> Reduction:
     if (ordered := _sorted_alike(windows)) is not None:
         cells = _find_cells(*ordered.reach())
-        return Reduction(cells, lambda chosen: _cell_ends(ordered, cells.started[chosen] - 1, cells.stopped[chosen]))
+        return cells, lambda chosen: _cell_ends(ordered, cells.started[chosen] - 1, cells.stopped[chosen])
     large = len(windows) > ROWS_PER_TASK // 2
     (starts, by_low), (stops, by_high) = in_threads(sort_with_order, windows.reach(), large)
     cells = _find_cells(starts, stops)
@@ -34,34 +32,29 @@ def reduce_to_cells(windows: Windows) -> Reduction:
     _number_rows(cells.stopped, cells.started, by_low, by_high, first, stop, stop_of_row)
     weights = UNIT_WEIGHTS if windows.weights is None else windows.weights[by_low] / windows.weights.max()
     ranges = Ranges(first, stop, weights, cells.cells, float(weights.sum()) or cells.total)
-    # Open rows, and rows on few cells, repeat. Other rows seldom do, and looking would cost a pass.
-    if (
-        20 * ranges.cells < ranges.rows
-        or 4 * (int(cells.started[0]) + ranges.rows - int(cells.stopped[-1])) > ranges.rows
-    ):
+    open_rows = int(cells.started[0]) + ranges.rows - int(cells.stopped[-1])
+    if _ROWS_PER_CELL * ranges.cells < ranges.rows or _ROWS_PER_OPEN_ROW * open_rows > ranges.rows:
         ranges = ranges.restrict(np.arange(ranges.cells))
-    return Reduction(
-        ranges,
-        lambda chosen: _cell_ends(windows, by_low[cells.started[chosen] - 1], by_high[cells.stopped[chosen]]),
-    )
+    return ranges, lambda chosen: _cell_ends(windows, by_low[cells.started[chosen] - 1], by_high[cells.stopped[chosen]])
 
 
 def _sorted_alike(windows: Windows) -> Windows | None:
     """With one width and nothing else to tell rows apart, the k-th low end belongs with the k-th high end."""
     narrowest, widest, rows = windows.widths
-    if windows.weights is not None or windows.cut is not None or rows < len(windows) or widest > 1.0001 * narrowest:
+    similar = rows == len(windows) and widest <= _SIMILAR_WIDTHS * narrowest
+    if not similar or windows.weights is not None or windows.cut is not None:
         return None
     low, high = windows.low, windows.high
-    clearest = np.argmin(np.abs(high[:1024]))
-    width, scale = high[clearest] - low[clearest], windows.ties[1] + abs(high[clearest])
+    clearest = np.argmin(np.abs(high[:_ROWS_FOR_WIDTH]))
+    width = high[clearest] - low[clearest]
+    scale = windows.ties[1] + abs(high[clearest])
 
     def differ(share: float) -> bool:
         return any(in_slices(lambda part: _count_others(low[part], high[part], width, share, scale), len(low)))
 
     if not differ(0.0):
         return windows.with_ends((high := np.sort(high)) - width, high)
-    # Widths that differ by less than rounding does may swap only ends that count as equal.
-    if narrowest < widest and (windows.whole or differ(ROUNDING / 4)):
+    if narrowest < widest and (windows.whole or differ(_HARMLESS_ROUNDING)):
         return None
     return windows.with_ends(*in_threads(np.sort, [low, high], len(low) > ROWS_PER_TASK))
 
@@ -83,7 +76,7 @@ def _find_cells(starts: Floats, stops: Floats) -> Staircase:
 def _cell_ends(windows: Windows, opening: Ints, closing: Ints) -> tuple[Floats, Floats]:
     low, high = windows.low[opening], windows.high[closing]
     rounding, scale, narrowest = windows.ties
-    point = high - low <= np.minimum(rounding * np.minimum(np.abs(high) + scale, 1e300), 1e-3 * narrowest)
+    point = high - low <= tie_slack(high, scale, narrowest, rounding)
     if windows.closed == "left":
         return low, np.where(point, low, high)
     return np.where(point, high, low), high
@@ -107,7 +100,8 @@ def _count_passed(starts: Floats, stops: Floats, lanes: Ints, passed: Ints) -> N
             i, j = lanes[0, lane], lanes[1, lane]
             if i < lanes[2, lane]:
                 behind = np.uint64(stops[j] < starts[i])
-                passed[i], busy = j, True
+                passed[i] = j
+                busy = True
                 lanes[0, lane], lanes[1, lane] = i + (behind ^ np.uint64(1)), j + behind
 
 
@@ -132,7 +126,8 @@ def _number_rows(
         first[started[cell] - 1] = 1
     opened = closed = 0
     for i in range(len(first)):
-        first[i], opened, closed = opened, opened + np.int64(first[i]), closed + np.int64(stop[i])  # type: ignore[assignment]
+        first[i], opened = opened, opened + first[i]
+        closed += stop[i]
         stop_of_row[np.uint64(by_high[i])] = closed
     for i in range(len(first)):
         stop[i] = stop_of_row[np.uint64(by_low[i])]

@@ -1,6 +1,6 @@
 """Gaussian elimination of a graph Laplacian within its envelope. The first and last nodes are held at 0.
 
-SciPy's banded Cholesky makes the whole solver 1.2 to 2 times as slow, as it fills the widest band at every node.
+With SciPy's banded Cholesky, the whole solver takes 1.2 to 1.4 times as long on average, and up to twice.
 """
 
 import numpy as np

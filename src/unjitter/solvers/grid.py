@@ -6,9 +6,10 @@ from unjitter.likelihoods.distribution import Npmle
 from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import Floats
+from unjitter.solvers.range_solver import REQUIRED_GAP
 
-# As fine as the default method's bins.
-_POINTS_PER_WINDOW = 32
+_POINTS_PER_WINDOW = 32  # as fine as the default method's bins
+_FLOOR = 1e-12  # times its share, the least probability of a row, which a trial step may leave with no mass
 
 
 def maximum_on_grid(likelihood: Likelihood, windows: Windows) -> Npmle:
@@ -26,12 +27,14 @@ def maximum_on_grid(likelihood: Likelihood, windows: Windows) -> Npmle:
 
     # With the sum of the masses as a penalty, the maximum has a sum of 1 and needs no constraint.
     def loss(mass: Floats) -> tuple[float, Floats]:
-        probability = matrix @ mass + 1e-12 * shares  # a trial step may leave a row with no mass
+        probability = matrix @ mass + _FLOOR * shares
         return mass.sum() - shares @ np.log(probability), 1 - (shares / probability) @ matrix
 
-    start, stop = shares @ matrix / (shares @ matrix).sum(), {"ftol": 0, "gtol": 1e-9}
+    start = shares @ matrix / (shares @ matrix).sum()
+    stop = {"ftol": 0, "gtol": REQUIRED_GAP}
     mass = optimize.minimize(loss, start, jac=True, bounds=optimize.Bounds(0, np.inf), options=stop).x
     mass /= mass.sum()
     value, gradient = loss(mass)
-    log_likelihood, atoms = windows.total * (1 - value + shares @ logs.max(axis=1)), points[mass > 0] * spacing
+    log_likelihood = windows.total * (1 - value + shares @ logs.max(axis=1))
+    atoms = points[mass > 0] * spacing
     return Npmle(atoms, atoms, mass[mass > 0], log_likelihood=float(log_likelihood), gap=float(-gradient.min()))

@@ -25,8 +25,9 @@ class Ranges(NamedTuple):
         return len(self.first)
 
     def covered(self, mass: Floats) -> Floats:
-        """The mass that each row covers."""
-        sums, out = np.empty((self.cells + 1, 2)), np.empty(self.rows)
+        """Each row's probability: the mass that it covers."""
+        sums = np.empty((self.cells + 1, 2))
+        out = np.empty(self.rows)
         _running_sums(mass, sums)
         if self.rows <= ROWS_PER_TASK:
             _differences(self.first, self.stop, sums, out)
@@ -35,7 +36,7 @@ class Ranges(NamedTuple):
         return out
 
     def gradient(self, mass: Floats) -> Floats:
-        """For each cell, the sum of weight / covered mass over the rows that cover it."""
+        """For each cell, the sum of weight / probability over the rows that cover it."""
         ratios = self.covered(mass)
         return self.cover(np.divide(self.weights if len(self.weights) else 1.0, ratios, out=ratios))
 
@@ -60,7 +61,8 @@ class Ranges(NamedTuple):
     def restrict(self, chosen: Ints) -> "Ranges":
         """The same rows on the chosen cells alone, merging those that then cover the same cells."""
         first, stop = np.empty((2, self.rows), np.uint32)
-        merged, latest = np.empty(self.rows), np.zeros(len(chosen) + 1, np.uint32)
+        merged = np.empty(self.rows)
+        latest = np.zeros(len(chosen) + 1, np.uint32)
         rows = _merge_rows(self.first, self.stop, self.weights, self._ranks(chosen), latest, first, stop, merged)
         return Ranges(first[:rows], stop[:rows], merged[:rows], len(chosen), self.total)
 
@@ -92,7 +94,8 @@ def _running_sums(mass: Floats, sums: Floats) -> None:
         grown = total + mass[j]
         added = grown - total
         error += (total - (grown - added)) + (mass[j] - added)
-        sums[j + 1, 0], sums[j + 1, 1], total = grown, error, grown
+        total = grown
+        sums[j + 1, 0], sums[j + 1, 1] = total, error
 
 
 @bare_kernel
@@ -121,17 +124,18 @@ def _merge_rows(
     first: Ints, stop: Ints, weights: Floats, rank: Ints, latest: Ints, new_first: Ints, new_stop: Ints, merged: Floats
 ) -> int:
     """`latest[b]` is one past the newest merged row that stops at `b`."""
-    weighted, one = len(weights) > 0, np.uint32(1)
+    weighted = len(weights) > 0
     rows = begun = current = np.uint32(0)
     for i in range(len(first)):
         a, b = rank[first[i]], rank[stop[i]]
-        begun, current = (begun if a == current else rows), a
+        begun = begun if a == current else rows
+        current = a
         # Written whether or not the row is new, since a branch here is unpredictable.
         new_first[rows], new_stop[rows], merged[rows] = a, b, 0.0
         new = latest[b] <= begun
         rows = np.uint32(rows + new)
         row = latest[b] = max(latest[b], np.uint32(rows * new))
-        merged[np.uint32(row - one)] += weights[i] if weighted else 1.0
+        merged[np.uint32(row - np.uint32(1))] += weights[i] if weighted else 1.0
     return np.int64(rows)  # type: ignore[return-value]
 
 

@@ -61,7 +61,8 @@ def _find_runs(stopped: Ints, started: Ints, starts: Ints, first: Ints, stop: In
             b += 1
         starts[runs], first[runs], stop[runs] = row, a, b
         row = np.int64(started[a] if b == len(stopped) else min(started[a], stopped[b]))  # type: ignore[assignment]
-        a, runs = a + (started[a] == row), runs + 1
+        a += started[a] == row
+        runs += 1
     starts[runs] = row
     return runs
 
@@ -73,11 +74,15 @@ def _run_sums(stopped: Ints, started: Ints, starts: Ints, ratios: Floats, out: F
     between = 0.0  # the sum over the runs from `low` up to `high`
     while cell < len(out):
         while starts[high + 1] < started[cell]:
-            between, high = between + ratios[high] * (starts[high + 1] - starts[high]), high + 1
+            between += ratios[high] * (starts[high + 1] - starts[high])
+            high += 1
         while starts[low + 1] <= stopped[cell]:
-            between, low = between - ratios[low] * (starts[low + 1] - starts[low]), low + 1
-        rise, fall, top, bottom = ratios[high], ratios[low], starts[high], starts[low]
-        last_started, next_stopped, j = starts[high + 1], starts[low + 1], np.uint64(cell)
+            between -= ratios[low] * (starts[low + 1] - starts[low])
+            low += 1
+        rise, fall = ratios[high], ratios[low]
+        top, bottom = starts[high], starts[low]
+        last_started, next_stopped = starts[high + 1], starts[low + 1]
+        j = np.uint64(cell)
         while j < np.uint64(len(out)) and started[j] <= last_started and stopped[j] < next_stopped:
             out[j] = between + rise * np.int64(started[j] - top) - fall * np.int64(stopped[j] - bottom)
             j += np.uint64(1)
@@ -87,8 +92,9 @@ def _run_sums(stopped: Ints, started: Ints, starts: Ints, ratios: Floats, out: F
 @bare_kernel
 def _pierce(stopped: Ints, started: Ints, chosen: Bools) -> None:
     """Take the last cell of the first row that is still empty."""
-    covered = np.uint32(0)
+    reached = np.uint32(0)
     for j in range(len(chosen) - 1):
-        if stopped[j + 1] > covered:
-            chosen[j], covered = True, started[j]
-    chosen[-1] = covered < started[-1]
+        if stopped[j + 1] > reached:
+            chosen[j] = True
+            reached = started[j]
+    chosen[-1] = reached < started[-1]

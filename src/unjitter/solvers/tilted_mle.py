@@ -5,6 +5,7 @@ windows, mass can lie only where `q` is largest: at an end, or at a peak of `q`.
 pass finds the best point between each two of the support, and solves the problem on that small set.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +54,7 @@ def tilted_maximum_likelihood(windows: Windows, tilt: TiltedWindow) -> Npmle:
     points, problem = _candidates(windows, tilt)
     if not tilt.rate and np.ptp(problem.log_q) < _LEVEL:  # nothing tells the points of a cell apart
         plain = turnbull(windows)
-        log_likelihood = plain.log_likelihood + windows.total * float(problem.log_q[0])
-        return Npmle(plain.low, plain.high, plain.mass, log_likelihood=log_likelihood, gap=plain.gap)
+        return replace(plain, log_likelihood=plain.log_likelihood + windows.total * float(problem.log_q[0]))
     mass, mean_log, gap = _maximise(problem, np.floor(_STARTS_PER_WIDTH * points / tilt.width))
     atoms = points[mass > 0]
     return Npmle(atoms, atoms, mass[mass > 0], log_likelihood=mean_log * windows.total, gap=max(gap, 0.0))

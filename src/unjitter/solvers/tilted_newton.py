@@ -1,7 +1,7 @@
 """The tilted likelihood on a small support, by Mehrotra's interior-point method with a banded Hessian.
 
 With `L` the likelihoods, the optimum has `L' dual + slack = 1`, `dual * p = weights` and `mass * slack = 0`,
-where `p = L mass`.
+where `p = L mass` is each row's probability.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,16 @@ import numpy as np
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import kernel
 
-_MOST_STEPS = 100
-# Mehrotra's steps can cycle. After this many, plain short ones take over.
-_BOLD_STEPS = 20
+# Mehrotra's steps can cycle. After so many, plain short ones take over, and after the most, the next pass does.
+_BOLD_STEPS, _MOST_STEPS = 20, 100
+# The textbook values: how far towards the nearest zero each kind of step goes, and the plain ones' centring.
+_BOLD_REACH, _PLAIN_REACH, _PLAIN_CENTRING = 0.995, 0.8, 0.3
+_LEAST_SCALE = 1e-3  # of the weight of a point's rows: a mass that starts far below that takes many steps to grow
+_LEAST_INSIDE = 1e-6  # a start nearer than this to the boundary jams against it
+# The error to leave, as a share of the gap so far; and its limits, of which the lower is rounding error.
+_GOAL, _GOAL_LIMITS = 1e-3, (1e-13, 1e-5)
+_RIDGE = 1e-14  # keeps the Hessian positive definite in spite of rounding
+_LEAST_LOG = -300  # the square of a smaller likelihood would underflow
 
 
 class _Point(NamedTuple):
@@ -23,11 +30,10 @@ class _Point(NamedTuple):
     dual: Floats
     p: Floats
 
-    def room(self, direction: "_Point", caution: float) -> float:
-        """The length of a step that goes at most the share `caution` of the way to any zero."""
-        return 1 / max(
-            1.0, *(float((-change / now).max()) / caution for now, change in zip(self, direction, strict=True))
-        )
+    def room(self, direction: "_Point", reach: float) -> float:
+        """The length of a step that goes at most the share `reach` of the way to any zero."""
+        steepest = max(float((-change / now).max()) for now, change in zip(self, direction, strict=True))
+        return 1 / max(1.0, steepest / reach)
 
     def moved(self, direction: "_Point", length: float) -> "_Point":
         return _Point(*(now + length * change for now, change in zip(self, direction, strict=True)))
@@ -36,22 +42,22 @@ class _Point(NamedTuple):
 def solve_on_support(log_q: Floats, first: Ints, stop: Ints, weights: Floats, mass: Floats, gap: float) -> Floats:
     """Better masses than `mass`, whose gap is `gap`, with exact zeros."""
     likelihood = _likelihoods(log_q, first, stop)
-    transposed, hessian = likelihood.T, np.empty((len(mass), (stop - first).max()))
+    transposed = likelihood.T
+    hessian = np.empty((len(mass), (stop - first).max()))
     # The scale of each point's mass: what it gets from a start that is even, but not much less than its rows' weight.
     typical = transposed @ (weights / likelihood.sum(axis=1))
-    typical = np.maximum(typical, 1e-3 * (transposed @ weights) / transposed.sum(axis=1) / hessian.shape[1])
-    inside = min(max(gap, 1e-6), 1.0)
+    typical = np.maximum(typical, _LEAST_SCALE * (transposed @ weights) / transposed.sum(axis=1) / hessian.shape[1])
+    inside = min(max(gap, _LEAST_INSIDE), 1.0)
     mass = mass + inside**0.5 * typical
     dual = weights / (likelihood @ mass)
     point = _Point(mass, np.maximum(1 - transposed @ dual, 0) + inside * typical / mass, dual, likelihood @ mass)
+    goal = np.clip(_GOAL * gap, *_GOAL_LIMITS)
     for steps in range(_MOST_STEPS + 1):
         _fill_hessian(likelihood.data, likelihood.indptr, first, stop, point.dual / point.p, hessian)
         # A Newton step on one mass alone takes it to zero where this is below its slack.
         worth = point.mass * hessian[:, 0]
-        error = max(
-            np.abs(transposed @ (weights / point.p) + point.slack - 1).max(), np.minimum(worth, point.slack).max()
-        )
-        if error <= max(1e-3 * min(gap, 1e-2), 1e-13) or steps == _MOST_STEPS:
+        residual = np.abs(transposed @ (weights / point.p) + point.slack - 1).max()
+        if max(residual, np.minimum(worth, point.slack).max()) <= goal or steps == _MOST_STEPS:
             break
         point = _step(point, _newton(point, likelihood, transposed, hessian), weights, typical, steps < _BOLD_STEPS)
     kept = worth > point.slack
@@ -67,7 +73,7 @@ def _newton(point: _Point, likelihood: Any, transposed: Any, hessian: Floats) ->
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
     mass, slack, dual, p = point
-    hessian[:, 0] = hessian[:, 0] * (1 + 1e-14) + slack / mass
+    hessian[:, 0] = hessian[:, 0] * (1 + _RIDGE) + slack / mass
     factor = cholesky_banded(hessian.T, lower=True, overwrite_ab=True, check_finite=False), True
 
     def towards(aim: Floats, row_aim: Floats) -> _Point:
@@ -81,14 +87,14 @@ def _newton(point: _Point, likelihood: Any, transposed: Any, hessian: Floats) ->
 def _step(point: _Point, towards: Newton, weights: Floats, typical: Floats, bold: bool) -> _Point:
     now = np.mean(point.mass * point.slack / typical)
     if not bold:
-        direction = towards(0.3 * now * typical, weights)
-        return point.moved(direction, point.room(direction, 0.8))
+        direction = towards(_PLAIN_CENTRING * now * typical, weights)
+        return point.moved(direction, point.room(direction, _PLAIN_REACH))
     guess = towards(np.zeros(len(typical)), weights)
-    length = point.room(guess, 0.995)
+    length = point.room(guess, _BOLD_REACH)
     reached = point.moved(guess, length)
     aim = (np.mean(reached.mass * reached.slack / typical) / now) ** 3 * now * typical
     direction = towards(aim - length * guess.mass * guess.slack, weights - length * guess.dual * guess.p)
-    return point.moved(direction, point.room(direction, 0.995))
+    return point.moved(direction, point.room(direction, _BOLD_REACH))
 
 
 def _likelihoods(log_q: Floats, first: Ints, stop: Ints) -> Any:
@@ -100,7 +106,7 @@ def _likelihoods(log_q: Floats, first: Ints, stop: Ints) -> Any:
     points = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], lengths)
     logs = log_q[points]
     logs -= np.repeat(np.maximum.reduceat(logs, offsets[:-1]), lengths)
-    return csr_array((np.exp(logs.clip(-300)), points, offsets), shape=(len(first), len(log_q)))
+    return csr_array((np.exp(logs.clip(_LEAST_LOG)), points, offsets), shape=(len(first), len(log_q)))
 
 
 @kernel
@@ -110,7 +116,9 @@ def _fill_hessian(values: Floats, offsets: Ints, first: Ints, stop: Ints, curvat
     for j in range(len(band)):
         while last + 1 < len(first) and first[last + 1] <= j:
             last += 1
-        at, row, total = offsets[last] + j - first[last], last, 0.0
+        at = offsets[last] + j - first[last]
+        row = last
+        total = 0.0
         for d in range(band.shape[1] - 1, -1, -1):
             while row >= 0 and stop[row] > j + d:
                 total += curvature[row] * values[offsets[row] + j - first[row]] ** 2
