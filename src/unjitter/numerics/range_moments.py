@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.numerics.arrays import Floats, Ints
-from unjitter.numerics.jit import helper, kernel
+from unjitter.numerics.jit import kernel
 
 # A mass, its mean, and its sum of squares about that mean.
 Moments = tuple[float, float, float]
@@ -62,21 +62,16 @@ def _even(mass: float, low: float, high: float) -> Moments:
     return mass, low + (high - low) / 2, mass * (high - low) * (high - low) / 12
 
 
-@helper
-def _at(tree: Floats, node: int) -> Moments:
-    return tree[node, 0], tree[node, 1], tree[node, 2]
-
-
 @kernel
 def _grow_tree(low: Floats, high: Floats, mass: Floats, tree: Floats) -> None:
     leaves = len(tree) // 2
-    for node in range(leaves + len(mass) - 1, 0, -1):
-        cell = node - leaves
-        if cell >= 0:
-            moments = _even(mass[cell], low[cell], high[cell])
-        else:
-            moments = _merge(_at(tree, 2 * node), _at(tree, 2 * node + 1))
-        tree[node, 0], tree[node, 1], tree[node, 2] = moments
+    for cell in range(len(mass)):
+        node = leaves + cell
+        tree[node, 0], tree[node, 1], tree[node, 2] = _even(mass[cell], low[cell], high[cell])
+    for node in range(leaves - 1, 0, -1):
+        left = tree[2 * node, 0], tree[2 * node, 1], tree[2 * node, 2]
+        right = tree[2 * node + 1, 0], tree[2 * node + 1, 1], tree[2 * node + 1, 2]
+        tree[node, 0], tree[node, 1], tree[node, 2] = _merge(left, right)
 
 
 @kernel
@@ -85,7 +80,7 @@ def describe(cells: Cells, ends: tuple[Floats, Floats, Floats, Floats], levels: 
 
     Of the `ends`, the first two bound spread mass, and the last two, closed, bound atoms.
     """
-    mean, variance, found = out[0, skip:], out[1, skip:], out[2:, skip:]
+    mean, variance = out[0, skip:], out[1, skip:]
     cell_low, cell_high, tree, table, origin, density = cells
     lows, highs, starts, stops = ends
     leaves, count = len(tree) // 2, len(cell_low)
@@ -112,7 +107,7 @@ def describe(cells: Cells, ends: tuple[Floats, Floats, Floats, Floats], levels: 
         if not 0 < high - low < np.inf:
             mean[i], variance[i] = (low, 0.0) if low == high else (np.nan, np.nan)
             for k in range(len(levels)):
-                found[k, i] = low if levels[k] < 0.5 else high
+                out[2 + k, skip + i] = low if levels[k] < 0.5 else high
             continue
         first, last = ending_before(starts[i], False), ending_before(stops[i], True)
         if last == count or cell_low[last] >= high:
@@ -126,13 +121,13 @@ def describe(cells: Cells, ends: tuple[Floats, Floats, Floats, Floats], levels: 
                 left, right = leaves + first + 1, leaves + last
                 while left < right:
                     if left & 1:
-                        inner = _merge(inner, _at(tree, left))
+                        inner = _merge(inner, (tree[left, 0], tree[left, 1], tree[left, 2]))
                     if right & 1:
-                        inner = _merge(inner, _at(tree, right - 1))
+                        inner = _merge(inner, (tree[right - 1, 0], tree[right - 1, 1], tree[right - 1, 2]))
                     left, right = (left + 1) >> 1, right >> 1
                 known[slot, 0], known[slot, 1], known[slot, 2] = inner
                 known[slot, 3], known[slot, 4] = first, last
-            inner = _at(known, slot)
+            inner = known[slot, 0], known[slot, 1], known[slot, 2]
         total = _merge(_merge(_even(*head), inner), _even(*tail))
         if not total[0] > 0:
             head, total = (1.0, low, high), _even(1.0, low, high)
@@ -155,4 +150,4 @@ def describe(cells: Cells, ends: tuple[Floats, Floats, Floats, Floats], levels: 
                     wanted, node = wanted - passed * tree[2 * node, 0], 2 * node + passed
                 piece = part_of(last - 1 if not first < node - leaves < last else node - leaves, low, high)
             share = min(wanted / piece[0], 1.0) if piece[0] > 0 else 0.0
-            found[k, i] = min(max(piece[1] + share * (piece[2] - piece[1]), low), high)
+            out[2 + k, skip + i] = min(max(piece[1] + share * (piece[2] - piece[1]), low), high)

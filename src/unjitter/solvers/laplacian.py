@@ -14,6 +14,8 @@ from unjitter.solvers.ranges import Ranges
 # Elimination is worth this many multiplications for each edge, about the cost of the iterations that it saves.
 # Reordering the nodes first gains nothing: where it would narrow the band, iterations are as quick.
 _ELIMINATION_BUDGET = 80
+# With more edges than this for each node, a graph that is not small is so well connected that iterations are quick.
+_SPARSE, _FEW_NODES = 12, 100
 # An unfinished solve still points uphill, and the next pass goes on from there.
 _MOST_ITERATIONS = 300
 
@@ -23,7 +25,8 @@ def solve(graph: Ranges, curvature: Floats, score: Floats, mass: Floats, accurac
     first, stop, nodes = graph.first, graph.stop, graph.cells + 1
     gradient = -graph.changes(score)
     offsets = np.zeros(nodes + 1, np.int64)
-    if find_envelope(first, stop, offsets) <= _ELIMINATION_BUDGET * graph.rows:
+    sparse = graph.rows < _SPARSE * nodes or nodes < _FEW_NODES
+    if sparse and find_envelope(first, stop, offsets) <= _ELIMINATION_BUDGET * graph.rows:
         eliminate(first, stop, curvature, offsets, np.zeros(nodes + offsets[-1]), gradient)
         return gradient
     work = np.zeros((6, nodes))
