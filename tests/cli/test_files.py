@@ -201,6 +201,11 @@ def test_a_value_is_not_taken_for_a_name(estimates, options):
     estimates("le,count\n0,5\n1,7\n", options, fails="no column '0'; the header has 'le', 'count'")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_missing_rows_is_one_line(estimates):
+    estimates("x,y\nNA,NA\n", "-c x --noise 0 y", fails="every row is missing")
+
+
 def test_years_can_be_names(estimates):
     assert estimates("Prices\n2020,2021\n1,3\n", "--between 2020 2021 --method midpoint") == ["2.0"]
 

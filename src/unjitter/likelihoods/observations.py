@@ -130,7 +130,7 @@ def from_readings(
         (low == high) & (most > least),
         lambda i: f"the noise is too narrow to tell apart from rounding error in the reading {show_value(readings[i])}",
     )
-    offset = float(np.nanmax(np.minimum(np.abs(least), np.abs(most))))
+    offset = float(np.nanmax(np.minimum(np.abs(least), np.abs(most)), initial=0))
     windows = Windows(low, high, weights, "right" if step is None else "both", whole=whole, offset=offset)
     rows = Observations(windows, readings=readings, noise=(least, most), bounds=bounds, step=step)
     return _finish(replace(rows, likelihood=likelihood, show_value=show_value, show_width=show_width), present)
