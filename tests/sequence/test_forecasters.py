@@ -7,9 +7,9 @@ import pytest
 
 from unjitter.estimators.sequence import filters, kernels, shapes
 from unjitter.estimators.sequence.cycle import find_period
-from unjitter.estimators.sequence.level import Level
-from unjitter.estimators.sequence.misses import masses_around
-from unjitter.estimators.sequence.ranks import Curve, Ranks
+from unjitter.estimators.sequence.forecast_errors import masses_around
+from unjitter.estimators.sequence.level import LevelChain
+from unjitter.estimators.sequence.ranks import GridCdf, RankChain
 from unjitter.estimators.sequence.series import Series
 from unjitter.likelihoods.observations import from_readings
 
@@ -29,24 +29,24 @@ def overlap(series, row, cells):
     return np.clip(np.minimum(cells + 1, high) - np.maximum(cells, low), 0, None)
 
 
-def chance(shares, difference):
-    total = shares[0] * (difference == 0)
+def chance(weights, difference):
+    total = weights[0] * (difference == 0)
     for k in range(12):
         scale = 0.4 * 2 ** (k / 1.5) * sqrt(2)
         normal = (erf((difference + 0.5) / scale) - erf((difference - 0.5) / scale)) / 2
-        total += normal * (shares[1 + k] * (1 + np.sign(difference)) + shares[13 + k] * (1 - np.sign(difference)))
+        total += normal * (weights[1 + k] * (1 + np.sign(difference)) + weights[13 + k] * (1 - np.sign(difference)))
     return total
 
 
-def matrix(shares):
-    chances = np.array([chance(shares, difference) for difference in range(-len(GRID), len(GRID))])
+def matrix(weights):
+    chances = np.array([chance(weights, difference) for difference in range(-len(GRID), len(GRID))])
     return chances[GRID - GRID[:, None] + len(GRID)]
 
 
-def narrow_shares(seed):
-    shares = np.zeros((2, 26))
-    shares[:, [0, 1, 3, 4, 13, 15, 17]] = np.random.default_rng(seed).dirichlet(np.ones(7), 2)
-    return shares
+def narrow_weights(seed):
+    weights = np.zeros((2, 26))
+    weights[:, [0, 1, 3, 4, 13, 15, 17]] = np.random.default_rng(seed).dirichlet(np.ones(7), 2)
+    return weights
 
 
 def given_the_others(transition, likelihoods, times, row):
@@ -61,29 +61,29 @@ def given_the_others(transition, likelihoods, times, row):
 
 
 def test_level_matches_a_chain_on_the_whole_grid():
-    series, shares = series_of(np.linspace(0, 0.3, 24), missing=[5, 11, 12, 13]), narrow_shares(1)
-    steps, departures = map(matrix, shares)
+    series, weights = series_of(np.linspace(0, 0.3, 24), missing=[5, 11, 12, 13]), narrow_weights(1)
+    steps, departures = map(matrix, weights)
     likelihoods = [departures @ overlap(series, row, GRID) for row in range(len(series))]
-    found = Level(series, FAR).masses(shares)
+    found = LevelChain(series, FAR).masses(weights)
     for row in range(len(series)):
         value = given_the_others(steps, likelihoods, series.times, row) @ departures * overlap(series, row, GRID)
         assert found[row] == pytest.approx(value[int(series.start[row]) - GRID[0] :][:64], abs=1e-5)
 
 
 def test_level_counts_are_the_slopes_of_the_log_likelihood():
-    series, shares = series_of(np.linspace(0, 0.3, 30)), narrow_shares(2)
+    series, weights = series_of(np.linspace(0, 0.3, 30)), narrow_weights(2)
 
-    def log_likelihood(shares):
-        (steps, departures), state = map(matrix, shares), np.ones(len(GRID))
+    def log_likelihood(weights):
+        (steps, departures), state = map(matrix, weights), np.ones(len(GRID))
         for row in range(len(series)):
             state = (state @ steps if row else state) * (departures @ overlap(series, row, GRID))
         return np.log(state.sum())
 
-    counts = Level(series, FAR)._expected_counts(shares)
+    counts = LevelChain(series, FAR)._expected_counts(weights)
     for place in (0, 0), (0, 4), (0, 17), (1, 3), (1, 15):
-        nudged = shares.copy()
+        nudged = weights.copy()
         nudged[place] *= 1 + 1e-6
-        slope = (log_likelihood(nudged) - log_likelihood(shares)) / 1e-6
+        slope = (log_likelihood(nudged) - log_likelihood(weights)) / 1e-6
         assert counts[place] - shapes.PRIOR_COUNT == pytest.approx(slope, abs=2e-3)
 
 
@@ -97,7 +97,7 @@ def test_ranks_match_a_chain_on_the_parts():
         return np.diff(np.clip(np.arange(65), *(64 * np.interp([low, high], knots, ranks))))
 
     windows = np.column_stack([series.middle - 16, series.middle + 16])
-    chain = Ranks(series, Curve(knots, ranks))
+    chain = RankChain(series, GridCdf(knots, ranks))
     found, unordered = chain.masses(transitions), chain.unordered_masses()
     for row, window in enumerate(windows):
         chances = given_the_others(transitions, [in_parts(*ends) for ends in windows], series.times, row)
@@ -109,17 +109,17 @@ def test_ranks_match_a_chain_on_the_parts():
 def test_pairs_are_tallied_as_a_matrix_product():
     old, new = np.random.default_rng(9).random((2, 50, 64), np.float32) ** 20
     sums = np.zeros((64, 64), np.float32)
-    kernels.tally_pairs(old, new, sums)
+    kernels.add_outer_products(old, new, sums)
     assert sums == pytest.approx(old.T @ new, abs=1e-5)
 
 
-def test_misses_are_centred_on_the_forecast():
-    series, shares = series_of(np.zeros(5), widths=np.linspace(0.5, 1.5, 5)), narrow_shares(4)[0]
+def test_errors_are_centred_on_the_forecast():
+    series, weights = series_of(np.zeros(5), widths=np.linspace(0.5, 1.5, 5)), narrow_weights(4)[0]
     forecast = series.middle + np.array([-9.3, 0, 4.5, 17.25, 900])
-    for row, found in enumerate(masses_around(series, forecast, FAR, shares)):
+    for row, found in enumerate(masses_around(series, forecast, FAR, weights)):
         cells = series.start[row] + np.arange(64)
         whole, part = np.divmod(cells + 0.5 - forecast[row], 1)
-        chances = [(1 - part[0]) * chance(shares, miss) + part[0] * chance(shares, miss + 1) for miss in whole]
+        chances = [(1 - part[0]) * chance(weights, error) + part[0] * chance(weights, error + 1) for error in whole]
         assert found == pytest.approx(chances * overlap(series, row, cells), abs=1e-6)
 
 

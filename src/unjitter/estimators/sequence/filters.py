@@ -5,6 +5,7 @@ and the rest are lags from 1, each less the line between the two nearest rows. N
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,29 +14,40 @@ from unjitter.estimators.sequence.kernels import Singles
 from unjitter.estimators.sequence.series import Series
 from unjitter.numerics.arrays import Floats
 
-_MOST_LAGS = 128
-_LONGEST_FILLED = 8
-_MOST_LOST = 0.05
-_MOST_CURVES = 40
+# Limits that bound the time, and the rows that each lag and each curve needs so as not to fit noise.
+_MOST_LAGS, _MOST_CURVES, _ROWS_PER_LAG, _ROWS_PER_CURVE = 128, 40, 16, 8
+# A line is no guess across a longer gap, and the filter abstains when more than this of its taps falls in such gaps.
+_LONGEST_FILLED, _MOST_LOST = 8, 0.05
 # A curve must remove this many rows' worth of squared error. That is twice the usual price of a choice among hundreds,
 # because each pair of rows enters the regression twice.
 _PENALTY = 24
 # How far a curve draws the forecasts towards their own rows, in all: once for each entry, and as much for being chosen.
 _LEVERAGE = 4
-# Beyond this many times the size that 90% stay within, a term or an error is an outlier.
-_OUTLYING = 2.5
+# Beyond this many times the size that most stay within, a term or an error is an outlier. A few rows show that size.
+_OUTLYING, _MOST, _ROWS_FOR_LIMITS = 2.5, 0.9, 2000
+# Rounding error: in what is left of a curve, as a share and outright, and between the gains of equally good curves.
+_LEFT_SHARE, _LEFT_OUTRIGHT, _EQUAL_GAINS = 1e-12, 1e-9, 1e-6
+# Logistic scales to try, from a cell to over a window, in widths; and floors that keep exact rows from dividing by 0.
+_SCALES, _LEAST_SCALE, _LEAST_CURVATURE = 2 ** np.arange(-5.5, 1, 0.5), 1e-3, 1e-12
 
 
-def learn_filters(series: Series, cycle: Floats) -> tuple[Floats, Floats, Floats]:
-    """A filter of the windows' centres and one of sharpened values; the sharpening; and the forecast."""
-    lags = min(_MOST_LAGS, len(series) // 16)
+class Filters(NamedTuple):
+    """A filter of the windows' centres and perhaps one of sharpened values, and the last one's forecast."""
+
+    taps_and_limits: Floats
+    sharpening: Floats
+    forecast: Floats
+
+
+def learn_filters(series: Series, cycle: Floats) -> Filters:
+    lags = min(_MOST_LAGS, len(series) // _ROWS_PER_LAG)
     first, forecast = _learn(series, series.centre, cycle, lags)
     # Unless the likelihood is flat, a window's ends are not all that its row says.
     if not series.row_likelihood.is_flat or np.isnan(forecast).all():
-        return first[None], np.ones(2), forecast
+        return Filters(first[None], np.ones(2), forecast)
     sharpening = _learn_sharpening(series, forecast)
     second, forecast = _learn(series, _sharpened(series, forecast, sharpening), cycle, lags)
-    return np.array([first, second]), sharpening, forecast
+    return Filters(np.array([first, second]), sharpening, forecast)
 
 
 def forecast_filters(series: Series, cycle: Floats, filters: Floats, sharpening: Floats) -> Floats:
@@ -57,11 +69,10 @@ def _terms(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Fl
     filled[lags : slots[-1]] += np.repeat(joined, gaps)
     filled[slots] = values
     line = np.full(len(values), np.nan)
-    line[1:-1] = (
-        values[:-2] + (values[2:] - values[:-2]) * gaps[:-1] / (gaps[:-1] + gaps[1:]) + joined[1:] + joined[:-1]
-    )
+    line[1:-1] = values[:-2] + (values[2:] - values[:-2]) * gaps[:-1] / (gaps[:-1] + gaps[1:])
+    line[1:-1] += joined[1:] + joined[:-1]
     terms = np.zeros((len(values), 1 + lags), np.float32)
-    kernels.bends(filled, slots, line, terms)
+    kernels.lag_terms(filled, slots, line, terms)
     terms[:, 0] = cycle - line
     return line, terms
 
@@ -74,7 +85,7 @@ def _apply(line: Floats, terms: Singles, taps_and_limits: Floats) -> Floats:
 
 
 def _limit(values: Floats | Singles) -> Floats:
-    return _OUTLYING * np.quantile(np.abs(values), 0.9, axis=0, method="lower")  # type: ignore[no-any-return]
+    return _OUTLYING * np.quantile(np.abs(values), _MOST, axis=0, method="lower")  # type: ignore[no-any-return]
 
 
 def _learn(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Floats, Floats]:
@@ -84,9 +95,11 @@ def _learn(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Fl
     usable = np.isfinite(line) & (whole | (whole.mean() < 0.5))
     if not usable.any():
         return np.zeros((2, lags + 1)), line
-    known, target = np.nan_to_num(terms[usable]).astype(float), (values - line)[usable]
-    limits = _limit(known[:: 1 + len(known) // 2000])
-    known, taps = np.clip(known, -limits, limits), np.zeros(lags + 1)
+    known = np.nan_to_num(terms[usable]).astype(float)
+    target = (values - line)[usable]
+    limits = _limit(known[:: 1 + len(known) // _ROWS_FOR_LIMITS])
+    known = np.clip(known, -limits, limits)
+    taps = np.zeros(lags + 1)
     for _ in range(2):
         error = target - known @ taps
         limit = _limit(error)
@@ -100,7 +113,8 @@ def _learn(series: Series, values: Floats, cycle: Floats, lags: int) -> tuple[Fl
 @cache
 def _curves(lags: int) -> Floats:
     """What taps are sums of: single terms, and tapered cosines of each length and frequency."""
-    lag, curves = np.arange(lags + 1), [np.eye(lags + 1)]
+    lag = np.arange(lags + 1)
+    curves = [np.eye(lags + 1)]
     for length in (lags >> halvings for halvings in range(lags.bit_length() - 1)):
         taper = np.maximum(1 - lag / (length + 1), 0) * (lag > 0)
         curves.append(np.cos(np.linspace(0, np.pi, 2 * length + 1)[:, None] * lag) * taper)
@@ -111,37 +125,43 @@ def _select(terms: Floats, target: Floats) -> tuple[Floats, int]:
     """Least squares on the few curves that pay their way, by forward selection: the taps, and how many curves."""
     curves = _curves(terms.shape[1] - 1)
     images = curves @ (terms.T @ terms)
-    sizes, fits = np.einsum("ij,ij->i", curves, images), curves @ np.einsum("rj,r->j", terms, target)
-    least = 1e-12 * sizes + 1e-9  # what is left of a curve below this is rounding error
-    unexplained, taps = np.sum(target**2), np.zeros(terms.shape[1])
+    sizes = np.einsum("ij,ij->i", curves, images)
+    fits = curves @ np.einsum("rj,r->j", terms, target)
+    least = _LEFT_SHARE * sizes + _LEFT_OUTRIGHT
+    unexplained = np.sum(target**2)
+    taps = np.zeros(terms.shape[1])
     chosen = np.empty((0, terms.shape[1]))
-    for _ in range(min(_MOST_CURVES, len(target) // 8)):
+    for _ in range(min(_MOST_CURVES, len(target) // _ROWS_PER_CURVE)):
         gains = fits**2 / np.where(sizes > least, sizes, np.inf)
-        best = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))  # rounding must not choose between equals
+        best = int(np.argmax(gains >= gains.max() * (1 - _EQUAL_GAINS)))
         if gains[best] * len(target) <= _PENALTY * abs(unexplained):
             break
         direction = (curves[best] - (chosen @ images[best]) @ chosen) / np.sqrt(sizes[best])
-        amount, shared = fits[best] / np.sqrt(sizes[best]), images @ direction
-        taps, unexplained, chosen = taps + amount * direction, unexplained - amount**2, np.vstack([chosen, direction])
-        fits, sizes = fits - amount * shared, sizes - shared**2
+        amount = fits[best] / np.sqrt(sizes[best])
+        shared = images @ direction
+        chosen = np.vstack([chosen, direction])
+        taps += amount * direction
+        unexplained -= amount**2
+        fits -= amount * shared
+        sizes -= shared**2
     return taps, len(chosen)
 
 
-def _pull(series: Series, forecast: Floats, scale: float) -> tuple[Floats, Floats]:
-    """The slope of each row's log-likelihood in its forecast, if errors are logistic, and how fast the slope falls."""
+def _score(series: Series, forecast: Floats, scale: float) -> tuple[Floats, Floats]:
+    """The score of each row's log-likelihood in its forecast, if errors are logistic, and its curvature."""
     low, high = (np.tanh((series.centre - forecast + side * series.width) / (2 * scale)) for side in (-0.5, 0.5))
     return (low + high) / (2 * scale), (2 - low**2 - high**2) / (2 * scale) ** 2
 
 
 def _learn_sharpening(series: Series, forecast: Floats) -> Floats:
-    """The logistic scale at which a pull has least noise beside its slope, and that slope."""
+    """The logistic scale at which the score has least noise beside its curvature, and that curvature."""
     known = ~np.isnan(forecast)
     series, forecast = series.take(known), forecast[known]
-    scales = np.mean(series.width) * 2 ** np.arange(-5.5, 1, 0.5) + 1e-3
-    pulls = [_pull(series, forecast, scale) for scale in scales]
-    slopes = np.array([falls.mean() for _, falls in pulls]) + 1e-12
-    best = np.argmin([np.mean(pull**2) for pull, _ in pulls] / slopes**2)
-    return np.array([scales[best], slopes[best]])
+    scales = np.mean(series.width) * _SCALES + _LEAST_SCALE
+    scores, curvatures = zip(*(_score(series, forecast, scale) for scale in scales), strict=True)
+    curvature = np.mean(curvatures, axis=1) + _LEAST_CURVATURE
+    best = np.argmin(np.mean(np.square(scores), axis=1) / curvature**2)
+    return np.array([scales[best], curvature[best]])
 
 
 def _sharpened(series: Series, forecast: Floats, sharpening: Floats) -> Floats:
@@ -149,7 +169,7 @@ def _sharpened(series: Series, forecast: Floats, sharpening: Floats) -> Floats:
 
     A window with an end near a good forecast says far more than its centre shows, and other windows say almost nothing.
     """
-    scale, slope = sharpening
-    values = forecast + _pull(series, forecast, scale)[0] / slope
+    scale, curvature = sharpening
+    values = forecast + _score(series, forecast, scale)[0] / curvature
     reach = series.width + 2 * scale
     return np.where(np.isnan(values), series.centre, np.clip(values, series.centre - reach, series.centre + reach))

@@ -12,9 +12,14 @@ from unjitter.numerics.jit import bare_kernel, helper, vector_kernel
 
 Singles = NDArray[np.float32]
 
+# Room for two usual windows, and a whole number of vector registers.
 BAND = 64
 # No cell is ever ruled out, and no product of three chances is small enough to be slow or to vanish.
 LEAST = np.float32(1e-11)
+# A chance that is not worth adding up, and a mass that only keeps an empty band from dividing by 0.
+_NEGLIGIBLE, _NO_MASS = 1e-8, 1e-300
+# A value that recurs lies at one place in its cell, so a 90% interval must take the cell whole: this share spans it.
+_CENTRAL_SHARE = 0.88
 
 
 @helper
@@ -39,31 +44,31 @@ def move_each(old: Singles, table: Singles, firsts: Ints, stride: int, new: Sing
 
 
 @vector_kernel
-def sweep(
-    likelihood: Singles, table: Singles, firsts: Ints, stride: int, backward: bool, before: Singles, after: Singles
+def filter_chain(
+    likelihood: Singles, table: Singles, firsts: Ints, stride: int, back: bool, predicted: Singles, filtered: Singles
 ) -> None:
-    """Filter a hidden Markov chain: the chances of each row's cells `before` its own likelihood is used, and `after`.
+    """The chances of each row's cells before its own likelihood is used, and after, going forwards or `back`.
 
     `firsts[row]` is the move between `row` and `row + 1`.
     """
     rows = len(likelihood)
     for done in range(rows):
-        row = rows - 1 - done if backward else done
+        row = rows - 1 - done if back else done
         if done:
-            last = row + 1 if backward else row - 1
-            _move(after, last, table, firsts[min(row, last)], stride, before, row)
+            last = row + 1 if back else row - 1
+            _move(filtered, last, table, firsts[min(row, last)], stride, predicted, row)
         else:
             for i in range(BAND):
-                before[row, i] = 1
+                predicted[row, i] = 1
         total = np.float32(0)
         for i in range(BAND):
-            total += before[row, i] * likelihood[row, i]
+            total += predicted[row, i] * likelihood[row, i]
         for i in range(BAND):
-            after[row, i] = before[row, i] * likelihood[row, i] / total + LEAST
+            filtered[row, i] = predicted[row, i] * likelihood[row, i] / total + LEAST
 
 
 @vector_kernel
-def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floats) -> None:
+def add_gradient(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floats) -> None:
     """Add up the gradient of `weights * new * move(old)` with respect to the table of a convolution."""
     padded, lagged = np.zeros(3 * BAND, np.float32), np.empty((1, BAND), np.float32)
     zero, one = len(lagged) - 1, len(lagged)  # literals would compile the move a second time
@@ -77,23 +82,23 @@ def tally(old: Singles, new: Singles, weights: Singles, firsts: Ints, sums: Floa
 
 
 @vector_kernel
-def tally_pairs(old: Singles, new: Singles, sums: Singles) -> None:
+def add_outer_products(old: Singles, new: Singles, sums: Singles) -> None:
     """Add up `old.T @ new`, less negligible terms. BLAS would add in an order that depends on its threads."""
     for row in range(len(old)):
         for i in range(BAND):
             value = old[row, i]
-            if value > 1e-8:
+            if value > _NEGLIGIBLE:
                 for j in range(BAND):
                     sums[i, j] += value * new[row, j]
 
 
 @vector_kernel
-def overlaps(low: Floats, high: Floats, shares: Singles) -> None:
+def overlaps(low: Floats, high: Floats, found: Singles) -> None:
     """How much of each cell `[i, i + 1]` lies between `low` and `high`."""
     for row in range(len(low)):
         start, stop = low[row], high[row]
         for i in range(BAND):
-            shares[row, i] = max(min(stop, i + 1.0) - max(start, i + 0.0), 0.0)
+            found[row, i] = max(min(stop, i + 1.0) - max(start, i + 0.0), 0.0)
 
 
 @vector_kernel
@@ -137,7 +142,8 @@ def gather(chances: Singles, edges: Floats, masses: Singles) -> None:
             while part + 1 < min(stop, BAND):
                 mass += chances[row, part] * (part + 1 - at)
                 at, part = part + 1.0, part + 1
-            masses[row, i], at = mass + chances[row, part] * max(stop - at, 0.0), stop
+            masses[row, i] = mass + chances[row, part] * max(stop - at, 0.0)
+            at = stop
 
 
 @vector_kernel
@@ -145,7 +151,7 @@ def moments(masses: Singles, low: Floats, high: Floats, found: Floats) -> None:
     """Lines of totals, of means measured from `low`, and of variances, with the cells cut to `[low, high]`."""
     for row in range(len(masses)):
         start, width = low[row], high[row] - low[row]
-        total, first, second = 1e-300, 0.0, 0.0
+        total, first, second = _NO_MASS, 0.0, 0.0
         for i in range(BAND):
             left, right = min(max(i - start, 0.0), width), min(max(i + 1 - start, 0.0), width)
             total += masses[row, i]
@@ -159,8 +165,9 @@ def moments(masses: Singles, low: Floats, high: Floats, found: Floats) -> None:
 def quantiles(masses: Singles, low: Floats, high: Floats, levels: Floats, found: Floats) -> None:
     """A line for each level, measured in the same way."""
     for row in range(len(masses)):
-        start, width, total = low[row], high[row] - low[row], 0.0
+        start, width = low[row], high[row] - low[row]
         first, stop = max(int(start - 0.5), 0), min(int(high[row] + 1.5), BAND)
+        total = 0.0
         for i in range(first, stop):
             total += masses[row, i]
         for k in range(len(levels)):
@@ -168,13 +175,12 @@ def quantiles(masses: Singles, low: Floats, high: Floats, levels: Floats, found:
             while i + 1 < stop and wanted > masses[row, i]:
                 i, wanted = i + 1, wanted - masses[row, i]
             left, right = min(max(i - start, 0.0), width), min(max(i + 1 - start, 0.0), width)
-            # A value that recurs always lies at one place in its cell, so a 90% interval must take the cell whole.
-            share = 0.5 + (wanted / max(masses[row, i], 1e-300) - 0.5) / 0.88
+            share = 0.5 + (wanted / max(masses[row, i], _NO_MASS) - 0.5) / _CENTRAL_SHARE
             found[k, row] = left + min(max(share, 0.0), 1.0) * (right - left)
 
 
 @vector_kernel
-def bends(values: Floats, slots: Ints, line: Floats, found: Singles) -> None:
+def lag_terms(values: Floats, slots: Ints, line: Floats, found: Singles) -> None:
     """In the column of each lag from 1, how far the mean of the two values at that lag lies above the row's `line`.
 
     The line joins the rows before and after. It stands in for values next to the row that were filled from the row.

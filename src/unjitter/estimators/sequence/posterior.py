@@ -10,10 +10,10 @@ from unjitter.estimators.mixture import MixturePosterior
 from unjitter.estimators.sequence import kernels
 from unjitter.estimators.sequence.cycle import forecast_cycle
 from unjitter.estimators.sequence.filters import forecast_filters
+from unjitter.estimators.sequence.forecast_errors import masses_around
 from unjitter.estimators.sequence.kernels import Singles
-from unjitter.estimators.sequence.level import Level
-from unjitter.estimators.sequence.misses import masses_around
-from unjitter.estimators.sequence.ranks import Curve, Ranks
+from unjitter.estimators.sequence.level import LevelChain
+from unjitter.estimators.sequence.ranks import GridCdf, RankChain
 from unjitter.estimators.sequence.series import Series, fits_band
 from unjitter.likelihoods.observations import Observations
 from unjitter.numerics.arrays import Bools, Floats
@@ -35,15 +35,15 @@ class SequencePosterior(MixturePosterior):
     weights
         The forecasters' weights: a line for rows that the filter cannot forecast, and one for the rest.
     level, cycle
-        Shares of the shapes for the steps and the departures of a level: in time, and from one period to the next.
+        Mixture weights of the shapes for the steps and departures of a level: in time, and from period to period.
     period
         The cycle's period in rows, or 0.
     transitions
         The chance that each 64th of the prior follows each other.
     filters, sharpening
-        The taps and limits of one or two filters, and the scale and slope that make the values which the second reads.
+        The taps and limits of one or two filters, and the scale and curvature that sharpen values for the second.
     forecast_errors
-        Shares of the shapes for how values miss the cycle's forecast, and the filter's.
+        Mixture weights of the shapes for the errors of the cycle's forecast, and of the filter's.
     """
 
     cell: float
@@ -68,7 +68,8 @@ class SequencePosterior(MixturePosterior):
         return mean, variance
 
     def quantiles(self, rows: Observations, levels: Floats) -> Floats:
-        ordered, found = self._ordered(rows, super().moments(rows)[1]), np.empty((len(levels), len(rows)))
+        ordered = self._ordered(rows, super().moments(rows)[1])
+        found = np.empty((len(levels), len(rows)))
         if not ordered.all():
             found[:, ~ordered] = super().quantiles(rows.take(~ordered), levels)
         if ordered.any():
@@ -87,23 +88,25 @@ class SequencePosterior(MixturePosterior):
         self, rows: Observations, wanted: Bools, describe: Callable[[Series, Iterator[Singles]], Floats]
     ) -> Floats:
         series = Series.of(rows, self.cell)
-        curve, cycle = Curve.of(self, series), forecast_cycle(series, self.span, self.period, self.cycle)
-        found = series.in_blocks(lambda block, place: describe(block, self._parts(block, curve, cycle[place])))
+        cdf = GridCdf.of(self, series)
+        cycle = forecast_cycle(series, self.span, self.period, self.cycle)
+        found = series.in_blocks(lambda block, place: describe(block, self._parts(block, cdf, cycle[place])))
         return found if wanted.all() else found[:, wanted[fits_band(rows, self.cell)]]
 
-    def _parts(self, series: Series, curve: Curve, cycle: Floats) -> Iterator[Singles]:
+    def _parts(self, series: Series, cdf: GridCdf, cycle: Floats) -> Iterator[Singles]:
         """Each forecaster's part of each row's posterior on its band."""
-        ranks, filtered = Ranks(series, curve), np.full(len(series), np.nan)
+        ranks = RankChain(series, cdf)
+        filter_forecast = np.full(len(series), np.nan)
         if self.weights[1, FILTER]:
-            filtered = forecast_filters(series, cycle, self.filters, self.sharpening)
-        weights = self.weights.astype(np.float32)[np.isfinite(filtered).astype(int)]
+            filter_forecast = forecast_filters(series, cycle, self.filters, self.sharpening)
+        weights = self.weights.astype(np.float32)[np.isfinite(filter_forecast).astype(int)]
         weights[np.isnan(cycle), CYCLE] = 0
         forecasters: tuple[Callable[[], Singles], ...] = (
             ranks.unordered_masses,
-            lambda: Level(series, self.span).masses(self.level),
+            lambda: LevelChain(series, self.span).masses(self.level),
             lambda: ranks.masses(self.transitions),
             lambda: masses_around(series, cycle, self.span, self.forecast_errors[0]),
-            lambda: masses_around(series, filtered, self.span, self.forecast_errors[1]),
+            lambda: masses_around(series, filter_forecast, self.span, self.forecast_errors[1]),
         )
         for weight, forecaster in zip(weights.T, forecasters, strict=True):
             if weight.any():

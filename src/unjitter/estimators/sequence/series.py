@@ -13,8 +13,22 @@ from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.observations import Observations
 from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.threads import in_threads
+from unjitter.numerics.ties import dodged
 
+# The usual window takes half a band, and leaves the rest to wider ones.
 _CELLS_PER_WINDOW = 32
+# The cell grows until this share of the windows take at most this many cells, passing over freakishly wide ones.
+_SHARE_TO_FIT, _CELLS_TO_FIT, _FREAKISH_RATIO = 0.99, 48, dodged(16)
+# A band spares a cell at each end, and is centred to the nearest cell. Both numbers are a little off, so that round
+# readings avoid the points where rounding error would decide. Saved fits depend on them exactly.
+_SPARE_CELLS, _NEARLY_HALF = 2.1, 0.4813
+# Past this many cells from the origin, doubles cannot tell neighbouring cells apart.
+FARTHEST_CELL = 1e15
+# Smaller weights within a window would vanish from products of singles.
+_LEAST_LOG_WEIGHT = -25
+# Gaps are rounded to this many binary digits, by at most an eighth, since each length needs a table of its own.
+_GAP_DIGITS = 3
+# A block's bands stay in the processor's cache.
 _BLOCK = 8192
 # Rows on either side of a block that are read but not answered: more than the two filters reach together.
 _MARGIN = 320
@@ -27,17 +41,23 @@ def choose_cell(rows: Observations) -> float:
     if not len(widths):
         return 0.0
     usual = np.median(widths)
-    cell = max(usual / _CELLS_PER_WINDOW, np.quantile(widths[widths < 16.5 * usual], 0.99) / (0.75 * BAND))
-    return float(cell if rows.step is None else rows.step * np.ceil(cell / rows.step - 1e-6))
+    wide = np.quantile(widths[widths < _FREAKISH_RATIO * usual], _SHARE_TO_FIT)
+    cell = max(usual / _CELLS_PER_WINDOW, wide / _CELLS_TO_FIT)
+    return float(cell if rows.step is None else rows.step * np.ceil(cell / dodged(rows.step)))
 
 
 def fits_band(rows: Observations, cell: float) -> Bools:
-    return rows.windows.high - rows.windows.low < (BAND - 2.1) * cell
+    return rows.windows.high - rows.windows.low < (BAND - _SPARE_CELLS) * cell
 
 
 def band_start(centre: Floats) -> Floats:
-    # The odd offset keeps round readings from the points where rounding error would decide.
-    return np.floor(centre + 0.4813) - BAND // 2
+    return np.floor(centre + _NEARLY_HALF) - BAND // 2
+
+
+def kinds_of_gap(gaps: Ints) -> tuple[Ints, Ints]:
+    """A few lengths of gap, and which stands for each gap."""
+    grain = 2.0 ** np.maximum(np.frexp(gaps)[1] - _GAP_DIGITS, 0)
+    return np.unique((np.rint(gaps / grain) * grain).astype(np.int64), return_inverse=True)
 
 
 def new_bands(rows: int) -> Singles:
@@ -67,13 +87,18 @@ class Series:
         low, high = rows.windows.low[kept], rows.windows.high[kept]
         origin = float(np.quantile(low, 0.5, method="lower"))
         width = (high - low) / cell
-        return cls(np.clip((low - origin) / cell + width / 2, -1e15, 1e15), width, times, origin, cell, rows.likelihood)
+        middle = np.clip((low - origin) / cell + width / 2, -FARTHEST_CELL, FARTHEST_CELL)
+        return cls(middle, width, times, origin, cell, rows.likelihood)
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, index: Ints | Bools | slice) -> Self:
         return replace(self, middle=self.middle[index], width=self.width[index], times=self.times[index])
+
+    @cached_property
+    def gaps(self) -> tuple[Ints, Ints]:
+        return kinds_of_gap(np.diff(self.times))
 
     @cached_property
     def start(self) -> Floats:
@@ -92,26 +117,26 @@ class Series:
         return middle - self.width / 2, middle + self.width / 2
 
     @cached_property
-    def lean(self) -> Singles:
+    def cell_weights(self) -> Singles:
         """The likelihood's weight at each cell of each band."""
         if self.row_likelihood.is_flat:
             return np.ones((1, 1), np.float32)
-        return self.lean_at(self.start[:, None] + np.arange(0.5, BAND))
+        return self.weights_at(self.start[:, None] + np.arange(0.5, BAND))
 
-    def lean_at(self, places: Floats) -> Singles:
+    def weights_at(self, places: Floats) -> Singles:
         """The likelihood's weight at places moved into each row's window, over its greatest there."""
         middle, half = self.middle[:, None], self.width[:, None] / 2
         values = self.origin + self.cell * np.clip(places, middle - half, middle + half)
         low, high = (self.origin + self.cell * end for end in (middle - half, middle + half))
         log_q = self.row_likelihood.log_weights(low, high, values)
-        return np.asarray(np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), -25)), np.float32)
+        return np.asarray(np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), _LEAST_LOG_WEIGHT)), np.float32)
 
     @cached_property
     def likelihood(self) -> Singles:
         """How well each cell of each band explains the row's reading."""
-        shares = new_bands(len(self))
-        kernels.overlaps(*self.ends, shares)
-        return shares if self.row_likelihood.is_flat else shares * self.lean
+        overlaps = new_bands(len(self))
+        kernels.overlaps(*self.ends, overlaps)
+        return overlaps if self.row_likelihood.is_flat else overlaps * self.cell_weights
 
     @cached_property
     def centre(self) -> Floats:

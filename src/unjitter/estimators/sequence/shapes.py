@@ -1,7 +1,7 @@
-"""Distributions of a difference between two values, in cells, as shares of fixed shapes.
+"""Distributions of a difference between two values, in cells, as mixtures of fixed shapes.
 
 The shapes are: no difference; the upper and the lower half of a normal curve, at each of `SCALES`; and anywhere within
-the span of the series. Saved fits hold the shares, so the shapes must not change.
+the span of the series. Saved fits hold the weights, so the shapes must not change.
 """
 
 import numpy as np
@@ -10,12 +10,14 @@ from scipy.special import ndtr
 from unjitter.estimators.sequence.kernels import BAND, LEAST
 from unjitter.numerics.arrays import Floats, Ints
 
+# From under a cell to about a band, close enough to mix into any scale between; and twice the largest.
 SCALES = 0.4 * 2 ** (np.arange(12) / 1.5)
 REACH = 128
 # Two bands this far apart are beyond each other's reach, and moving them further changes nothing.
 FARTHEST = REACH + BAND
 DIFFERENCES = np.arange(-FARTHEST - BAND, FARTHEST + BAND + 1)
 ZERO = len(DIFFERENCES) // 2
+# Keeps a shape that was not seen possible.
 PRIOR_COUNT = 0.05
 
 
@@ -28,7 +30,7 @@ def _near_shapes() -> Floats:
 
 NEAR = _near_shapes()
 SHAPES = len(NEAR)
-# EM is slow to reach a large share for no difference, so that starts with half.
+# EM is slow to reach a large weight for no difference, so that starts with half.
 START = np.append(SHAPES - 1.0, np.ones(SHAPES - 1))
 
 
@@ -38,9 +40,9 @@ def completed(near: Floats, span: float) -> Floats:
     return near + np.maximum(1 - near.sum(axis=-1, keepdims=True), 0) / span + LEAST  # type: ignore[no-any-return]
 
 
-def summed(shares: Floats, counts: Ints, span: float, last: Floats | None = None) -> Floats:
+def summed(weights: Floats, counts: Ints, span: float, last: Floats | None = None) -> Floats:
     """For each count, the chances of the sum of that many differences; the last may have each of some other shapes."""
-    spectrum = np.fft.rfft(np.fft.ifftshift(shares @ NEAR))
+    spectrum = np.fft.rfft(np.fft.ifftshift(weights @ NEAR))
     powers = spectrum ** (counts[:, None] - (last is not None))
     if last is not None:
         powers = powers[:, None] * np.fft.rfft(np.fft.ifftshift(last, axes=-1))

@@ -12,6 +12,7 @@ from unjitter.numerics.arrays import Ints
 
 # Past this many occupied widths, the default method takes longer than all the rest.
 _MANY_WIDTHS = 1 << 15
+# A smaller cut in the variance is not worth that time.
 _LEAST_GAIN = 0.03
 
 
@@ -23,10 +24,8 @@ def fit_unordered(rows: Observations, excerpt: Ints) -> MixturePosterior:
         return Mixture().fit(rows)
     if np.count_nonzero(np.diff(np.sort(np.floor((low - low[excerpt[0]]) / width)))) < _MANY_WIDTHS:
         return Mixture().fit(rows)
-    flat, sample = (
-        Posterior(Distribution(low.min(keepdims=True), high.max(keepdims=True), np.ones(1))),
-        rows.take(excerpt),
-    )
+    flat = Posterior(Distribution(low.min(keepdims=True), high.max(keepdims=True), np.ones(1)))
+    sample = rows.take(excerpt)
     trial = Mixture().fit(sample)
     if trial.moments(sample)[1].mean() < (1 - _LEAST_GAIN) * flat.moments(sample)[1].mean():
         return Mixture().fit(rows)
