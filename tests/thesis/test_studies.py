@@ -6,8 +6,9 @@ from joblib import parallel_config
 from tests.thesis.formulas import SHAPES
 from unjitter.cli.app import run
 from unjitter.compound import DESIGNS, SEQUENCES, ThetaT, TwoStage, study
-from unjitter.compound.reproduction import RESULTS, findings
-from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, WITHIN_ERROR, Curve, Finding
+from unjitter.compound.reproduction import RESULTS, chapter_2, findings
+from unjitter.compound.reproduction.experiments import Lab
+from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, WITHIN_ERROR, Finding, RegretCurve
 from unjitter.compound.simulation import Simulated
 from unjitter.numerics.errors import InputError
 from unjitter.plots.style import new_figure
@@ -122,7 +123,7 @@ def test_verdicts_follow_from_the_numbers():
     lower = [findings.at_least("", "", found, bound).verdict for bound in (1.4, 1.2, 0.9)]
     assert upper == [*lower, TRIVIAL] == [UNSUPPORTED, WITHIN_ERROR, SUPPORTED, TRIVIAL]
     n = np.array([10.0, 100, 1000, 10_000])
-    curve = Curve("", n, n**-0.5, n**-0.5 / 100)
+    curve = RegretCurve("", n, n**-0.5, n**-0.5 / 100)
     rates = (-0.25, None), (-0.6, None), (-0.25, 0.05), (-0.52, 0.05)
     checks = [findings.falls_as(curve, findings.power(exponent), tolerance) for exponent, tolerance in rates]
     assert [check.verdict for check in checks] == [SUPPORTED, UNSUPPORTED, UNSUPPORTED, SUPPORTED]
@@ -130,6 +131,7 @@ def test_verdicts_follow_from_the_numbers():
 
 
 def test_a_quick_reproduction_writes_every_result(tmp_path):
+    """Every claim holds, but that 300 rows leave Lemma 9's bound above 1, and are too few for the limit laws."""
     folder = tmp_path / "new" / "report"
     assert run(["reproduce", str(folder), "--quick"]) == 0
     summary, page = pl.read_csv(folder / "summary.csv"), (folder / "report.md").read_text("utf-8")
@@ -137,6 +139,14 @@ def test_a_quick_reproduction_writes_every_result(tmp_path):
     for name, (title, _, verdict) in zip(RESULTS, summary.rows(), strict=True):
         checks = pl.read_csv(folder / f"{name}.csv")
         assert checks["measured"].is_finite().all()
+        judged = checks.filter(~pl.col("case").str.starts_with("x = "))
+        assert not judged.filter(verdict=UNSUPPORTED).rows(), name
+        assert (judged["verdict"] == TRIVIAL).all() == (name == "I-lemma-9"), name
         assert verdict.startswith(UNSUPPORTED) == (UNSUPPORTED in checks["verdict"])
         assert f"| {title} | {verdict} |" in page
         assert (f"({name}.png)" in page) == (folder / f"{name}.png").exists()
+
+
+@pytest.mark.parametrize("law", [chapter_2._bias_law, chapter_2._normal_law])
+def test_the_limit_laws_hold_at_full_size(law):
+    assert {check.verdict for check in law(Lab())} <= {SUPPORTED, WITHIN_ERROR}

@@ -1,4 +1,8 @@
-"""The compound decision problem of Nogami (1975): its procedures, oracle, regret, distances and bounds."""
+"""The procedures, oracle, regret, distances and bounds of the compound decision problem.
+
+They are from Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, by whose numbers the
+functions cite it.
+"""
 
 from unjitter.compound import bounds
 from unjitter.compound.designs import DESIGNS, SEQUENCES

@@ -6,6 +6,7 @@ measures as pairs `(atoms, masses)`.
 """
 
 import math
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,7 +21,10 @@ from unjitter.numerics.errors import InputError
 Measure = tuple[ArrayLike, ArrayLike]
 Modulus = Callable[[float], float]
 
-_MOST_PARTS = 10_000
+# Limits on the time: parts of an interval to try, and points at which to read a tilt.
+_MOST_PARTS, _GRID_POINTS = 10_000, 100_001
+# The reciprocal of a number such as 0.1 is whole to within this.
+_NEARLY_WHOLE = 1e-12
 
 
 class Constants(NamedTuple):
@@ -34,9 +38,12 @@ UNIFORM = Constants()
 
 
 def tilt_constants(tilt: TiltLike, lowest: float, highest: float, noise: Ends = (0, 1)) -> Constants:
-    """The constants for true values from `lowest` to `highest`, over the readings within one width of theirs.
+    """The constants of a tilt: exact for an exponential, and for a function the largest on a fine grid.
 
-    For an exponential they are exact. For a function they are the largest on a grid of 100,001 points.
+    Parameters
+    ----------
+    tilt, lowest, highest, noise
+        As for `sample_readings`, with the range of the true values. Readings within one width of theirs count.
 
     Examples
     --------
@@ -47,7 +54,7 @@ def tilt_constants(tilt: TiltLike, lowest: float, highest: float, noise: Ends = 
     if not -np.inf < lowest <= highest < np.inf:
         raise InputError(f"the true values must lie in a finite range, not from {lowest:g} to {highest:g}")
     width = most - least
-    x = np.linspace(lowest + least - width, highest + most + width, 100_001)
+    x = np.linspace(lowest + least - width, highest + most + width, _GRID_POINTS)
     if (bound := bind_tilt(tilt, x, (least, most))).is_flat:
         return UNIFORM
     log_f = bound.log_f(x)
@@ -61,8 +68,12 @@ def tilt_constants(tilt: TiltLike, lowest: float, highest: float, noise: Ends = 
 def theorem_1(probability: float, eps: float, span: float, constants: Constants = UNIFORM) -> float:
     """A bound on the size of the regret of Bayes' rule against any estimate of the distribution (Theorem I.1).
 
-    `probability` is the chance that the estimate's Lévy distance from the truth exceeds `eps`, and `span` is the range
-    of the true values. For uniform noise and `eps < 1/2` this has the smaller constant of Lemma 6*.
+    Parameters
+    ----------
+    probability, eps
+        The chance that the estimate's Lévy distance from the truth exceeds `eps`.
+    span, constants
+        The range of the true values, and `tilt_constants`. Uniform noise with `eps < 1/2` has Lemma 6*'s smaller bound.
 
     Examples
     --------
@@ -78,6 +89,11 @@ def theorem_1(probability: float, eps: float, span: float, constants: Constants 
 def lemma_8(n: float, h: float, eps: float, span: float, constants: Constants = UNIFORM) -> float:
     """A bound on the chance that `G*(y)` leaves `[G(y - eps) - eps, G(y + eps) + eps]`, at any one `y` (Lemma I.8).
 
+    Parameters
+    ----------
+    n, h, eps, span, constants
+        The number of rows, the bandwidth of `TwoStage`, and the rest as for `theorem_1`.
+
     Examples
     --------
     >>> round(lemma_8(n=10_000, h=0.1, eps=0.2, span=1), 6)
@@ -92,13 +108,18 @@ def lemma_8(n: float, h: float, eps: float, span: float, constants: Constants = 
 def lemma_9(n: float, h: float, delta: float, eps: float, span: float, constants: Constants = UNIFORM) -> float:
     """A bound on the chance that the two-stage estimate is over `2 eps` from the truth in Lévy distance (Lemma I.9).
 
+    Parameters
+    ----------
+    n, h, delta, eps, span, constants
+        As for `lemma_8`, with the `delta` of `TwoStage`.
+
     Examples
     --------
     >>> round(lemma_9(n=10_000, h=0.1, delta=0.1, eps=0.2, span=1), 4)
     0.0443
     """
     _require(0 < delta <= eps, "0 < delta <= eps")
-    return (1 / delta + 1) * math.floor(1 / eps + 1 + 1e-12) * lemma_8(n, h, eps, span, constants)
+    return (1 / delta + 1) * math.floor(1 / eps + 1 + _NEARLY_WHOLE) * lemma_8(n, h, eps, span, constants)
 
 
 class Inequality(NamedTuple):
@@ -111,14 +132,18 @@ class Inequality(NamedTuple):
 def proposition_a(mu: Measure, nu: Measure, interval: Ends, starts: Ends = (0, 0)) -> Inequality:
     """The Lévy distance of two cumulative functions, each clipped to its values on `interval`, and its bound.
 
-    The functions have the values `starts` far to the left.
+    Parameters
+    ----------
+    mu, nu, interval, starts
+        The measures, the ends to clip at, and the values of the two functions far to the left.
 
     Examples
     --------
     >>> proposition_a(([0, 1], [0.5, 0.5]), ([0.25, 3], [0.5, 0.5]), interval=(-1, 0.5))
     Inequality(value=0.25, bound=0.5)
     """
-    (a, b), pair = interval, (Steps.of(*mu, starts[0]), Steps.of(*nu, starts[1]))
+    a, b = interval
+    pair = Steps.of(*mu, starts[0]), Steps.of(*nu, starts[1])
     _require(a <= b, "an interval (a, b) with a <= b")
     clipped = (Steps(f.atoms, f.masses * ((a < f.atoms) & (f.atoms <= b)), f.at(a)) for f in pair)
     at_ends = (abs(pair[0].at(end) - pair[1].at(end)) for end in interval)
@@ -130,8 +155,12 @@ def integral_bound_levy(
 ) -> float:
     """A bound on the size of the integral of `g` against `mu - nu`, by their Lévy distance (Lemma A.2, A.1.9).
 
-    The measures live on `interval`, where `g` stays within `g_range`, and `modulus(e)` is the most that `g` changes
-    over a distance `e`. The interval is cut into `k` parts: by default the best number, up to 10,000.
+    Parameters
+    ----------
+    mu, nu, interval, g_range
+        The measures, the interval that they live on, and the range within which `g` stays there.
+    modulus, k
+        The most that `g` changes over a distance, and the parts to cut into: by default the best number, up to 10,000.
 
     Examples
     --------
@@ -139,7 +168,8 @@ def integral_bound_levy(
     0.609375
     """
     one, other = _on_interval(mu, nu, interval, g_range)
-    length, levy = interval[1] - interval[0], levy_between(one, other)
+    length = interval[1] - interval[0]
+    levy = levy_between(one, other)
     _, which = np.unique(np.concatenate((one.atoms, other.atoms)), return_inverse=True)
     variation = float(np.abs(np.bincount(which, np.concatenate((one.masses, -other.masses)))).sum())
     rest = variation + 2 * min(one.total, other.total)
@@ -150,10 +180,14 @@ def integral_bound_levy(
 def integral_bound_rho(
     mu: Measure, nu: Measure, interval: Ends, g_range: Ends, modulus: Modulus, k: int | None = None
 ) -> float:
-    """The same by the distance `rho` (Lemma A.2, A.1.10), with the arguments of `integral_bound_levy`.
+    """The same by the distance `rho` (Lemma A.2, A.1.10).
 
-    An odd `k` is rounded up in the first term. As the thesis prints it, the bound fails on this example, where the
-    integral is 1 and it would give 1/2.
+    As the thesis prints it, the bound fails on this example, where the integral is 1 and it would give 1/2.
+
+    Parameters
+    ----------
+    mu, nu, interval, g_range, modulus, k
+        As for `integral_bound_levy`. An odd `k` is rounded up in the first term.
 
     Examples
     --------
@@ -161,10 +195,11 @@ def integral_bound_rho(
     1.0
     """
     one, other = _on_interval(mu, nu, interval, g_range)
-    (c, d), length, rho = g_range, interval[1] - interval[0], rho_between(one, other)
+    (a, b), (c, d) = interval, g_range
+    rho = rho_between(one, other)
     best = min(
-        2 * math.ceil(j / 2) * (d - c) * rho + modulus(rho + max(length / j, 2 * rho)) * min(one.total, other.total)
-        for j in _parts(k, length, 2 * rho)
+        2 * math.ceil(j / 2) * (d - c) * rho + modulus(rho + max((b - a) / j, 2 * rho)) * min(one.total, other.total)
+        for j in _parts(k, b - a, 2 * rho)
     )
     return float(best + max(c, -d) * abs(one.total - other.total))
 
@@ -172,7 +207,12 @@ def integral_bound_rho(
 def integral_bound_quantile(
     mu: Measure, nu: Measure, interval: Ends, g_range: Ends, modulus: Modulus, starts: Ends = (0, 0)
 ) -> float:
-    """The same by quantiles (Lemma A.3, A.1.20), for cumulative functions with the values `starts` before the interval.
+    """The same by quantiles (Lemma A.3, A.1.20).
+
+    Parameters
+    ----------
+    mu, nu, interval, g_range, modulus, starts
+        As for `integral_bound_levy`, with the values of the cumulative functions before the interval.
 
     Examples
     --------
@@ -189,7 +229,8 @@ def integral_bound_quantile(
 
 
 def _on_interval(mu: Measure, nu: Measure, interval: Ends, g_range: Ends, starts: Ends = (0, 0)) -> tuple[Steps, Steps]:
-    (a, b), pair = interval, (Steps.of(*mu, starts[0]), Steps.of(*nu, starts[1]))
+    a, b = interval
+    pair = Steps.of(*mu, starts[0]), Steps.of(*nu, starts[1])
     _require(-np.inf < a <= b < np.inf and g_range[0] <= g_range[1], "a finite interval and a range, each (low, high)")
     _require(all(((a <= f.atoms) & (f.atoms <= b)).all() for f in pair), "every atom to lie in the interval")
     return pair
@@ -198,7 +239,7 @@ def _on_interval(mu: Measure, nu: Measure, interval: Ends, g_range: Ends, starts
 def _parts(k: int | None, length: float, distance: float) -> range:
     """The numbers of parts to try. Parts shorter than `distance` gain nothing."""
     if k is not None:
-        check_count(k, "k", 1, 10**18)
+        check_count(k, "k", 1, sys.maxsize)
         return range(k, k + 1)
     return range(1, 2 + int(length / distance if length < _MOST_PARTS * distance else _MOST_PARTS - 1))
 

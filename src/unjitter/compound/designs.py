@@ -1,4 +1,4 @@
-"""Named generators of true values, in units of the width of the noise.
+"""Named generators of true values, in units of the width of the noise. Their numbers are their definitions.
 
 Examples
 --------

@@ -9,6 +9,9 @@ from unjitter.compound.inputs import finite_values
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError, refuse_rows
 
+# The best constant is found to a double's precision, as a share of the masses. Kinks can make that take many steps.
+_PRECISION, _MOST_STEPS = 1e-16, 500
+
 
 class Steps(NamedTuple):
     """A right-continuous function that is `start` far to the left, and rises by `masses` at the ascending `atoms`."""
@@ -20,10 +23,8 @@ class Steps(NamedTuple):
     @classmethod
     def of(cls, atoms: ArrayLike, masses: ArrayLike, start: float = 0.0) -> "Steps":
         """From atoms in any order, which may repeat. The masses need not sum to 1."""
-        places, rises = (
-            finite_values(atoms, "atom", may_be_empty=True),
-            finite_values(masses, "mass", may_be_empty=True),
-        )
+        places = finite_values(atoms, "atom", may_be_empty=True)
+        rises = finite_values(masses, "mass", may_be_empty=True)
         if len(places) != len(rises):
             raise InputError(f"the lengths differ: {len(places)} atoms but {len(rises)} masses")
         refuse_rows(rises < 0, lambda i: f"the mass is {rises[i]:g}: masses must not be negative")
@@ -41,12 +42,13 @@ class Steps(NamedTuple):
 def levy_distance(atoms1: ArrayLike, masses1: ArrayLike, atoms2: ArrayLike, masses2: ArrayLike) -> float:
     """The least `eps` with `F(x - eps) - eps <= G(x) <= F(x + eps) + eps` for all `x`, for two discrete measures.
 
-    It is exact: by Lemma A.1 it is the largest gap between the two graphs along lines of slope -1, and that gap is
-    linear between their corners. The masses need not sum to 1.
+    It is exact: it is the largest gap between the two graphs along lines of slope -1 (Nogami 1975, A.1.1 and Lemma
+    A.1), and that gap is linear between their corners.
 
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, A.1.1 and Lemma A.1.
+    atoms1, masses1, atoms2, masses2
+        Each measure's atoms, in any order, and their masses, which need not sum to 1.
 
     Examples
     --------
@@ -59,11 +61,13 @@ def levy_distance(atoms1: ArrayLike, masses1: ArrayLike, atoms2: ArrayLike, mass
 def rho(atoms1: ArrayLike, masses1: ArrayLike, atoms2: ArrayLike, masses2: ArrayLike) -> float:
     """The least Lévy distance between cumulative functions of two measures, which may differ by any constant.
 
-    Raising one function widens the gap on one side and narrows it on the other, so the best constant evens them.
+    Raising one function widens the gap on one side and narrows it on the other, so the best constant evens them
+    (Nogami 1975, A.1.2).
 
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, A.1.2.
+    atoms1, masses1, atoms2, masses2
+        As for `levy_distance`.
 
     Examples
     --------
@@ -85,7 +89,7 @@ def rho_between(one: Steps, other: Steps) -> float:
 
     if not (reach := one.total + other.total):
         return 0.0
-    best = brentq(lambda constant: np.subtract(*gaps(constant)), -2 * reach, 2 * reach, xtol=1e-16 * reach, maxiter=500)
+    best = brentq(lambda c: np.subtract(*gaps(c)), -2 * reach, 2 * reach, xtol=_PRECISION * reach, maxiter=_MOST_STEPS)
     return max(gaps(best))
 
 

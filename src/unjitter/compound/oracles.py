@@ -20,49 +20,54 @@ from unjitter.numerics.sorting import sort_with_order
 def oracle(x: ArrayLike, theta: ArrayLike, noise: Ends = (0, 1), k: int = 1, tilt: TiltLike = None) -> Floats:
     """The posterior mean of each reading's true value, when the prior is the empirical distribution of `theta`.
 
-    With `k > 1` the prior is that of the runs of `k` consecutive values, and a row is judged with the `k - 1` readings
-    before it. The first `k - 1` rows, and any that no run fits, take the estimate for `k = 1`. A window that holds no
-    value gets its upper end.
+    A window that holds no value gets its upper end (Nogami 1975, I.0.2 and III.0.3).
 
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.2 and III.0.3.
+    x, theta, noise, tilt
+        The readings, and the arguments of `sample_readings` that gave them.
+    k
+        Above 1, the prior is that of the runs of `k` consecutive values, and a row is judged with the `k - 1` readings
+        before it. The first `k - 1` rows, and any that no run fits, take the estimate for `k = 1`.
 
     Examples
     --------
     >>> oracle([0.2, 0.7, 1.2], theta=[0.0, 0.5, 0.5]).round(3)
     array([0.   , 0.333, 0.5  ])
     """
-    readings, values, ends = finite_values(x, "reading"), finite_values(theta, "true value"), noise_ends(noise)
+    readings, values = finite_values(x, "reading"), finite_values(theta, "true value")
     check_order(k, len(readings))
     if k > 1 and len(readings) != len(values):
         raise InputError(f"the lengths differ: {len(readings)} readings but {len(values)} true values")
-    bound = bind_tilt(tilt, readings, ends)
-    found = _posterior_means(readings, values, ends, k, bound)
+    bound = bind_tilt(tilt, readings, noise_ends(noise))
+    found = _posterior_means(readings, values, k, bound)
     if k > 1:
         early = np.isnan(found)
-        found[early] = _posterior_means(readings[early], values, ends, 1, bound)
-    tops = readings - ends[0]
-    return np.fmin(np.maximum(found, readings - ends[1], out=found), tops, out=found).reshape(np.shape(x))
+        found[early] = _posterior_means(readings[early], values, 1, bound)
+    least, most = bound.noise
+    return np.fmin(np.maximum(found, readings - most, out=found), readings - least, out=found).reshape(np.shape(x))
 
 
 def envelope(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = None) -> float:
-    """The oracle's mean squared error `R(G)`, exactly.
+    """The oracle's mean squared error `R(G)`, exactly (Nogami 1975, I.0.3).
 
     The oracle's estimate changes only where a reading passes an end of the noise around some value, so its risk is a
     sum over the cells between those points. `extended_envelope` has the risk for `k > 1`.
 
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.3.
+    theta, noise, tilt
+        As for `sample_readings`.
 
     Examples
     --------
     >>> envelope([0.0, 0.5])
     0.03125
     """
-    values, (least, most) = np.sort(finite_values(theta, "true value")), noise_ends(noise)
-    bound, width = bind_tilt(tilt, values + (least + most) / 2, (least, most)), most - least
+    values = np.sort(finite_values(theta, "true value"))
+    least, most = noise_ends(noise)
+    bound = bind_tilt(tilt, values + (least + most) / 2, (least, most))
+    width = most - least
     edges = np.sort(np.concatenate((values, values + width)))
     # A cell that is longer than a window lies between two windows, and holds nothing.
     starts, lengths = edges[:-1], np.minimum(np.diff(edges), width)
@@ -76,9 +81,9 @@ def envelope(theta: ArrayLike, noise: Ends = (0, 1), tilt: TiltLike = None) -> f
     return float(squares.sum() / len(values))
 
 
-def _posterior_means(readings: Floats, values: Floats, noise: Ends, k: int, tilt: TiltedWindow) -> Floats:
+def _posterior_means(readings: Floats, values: Floats, k: int, tilt: TiltedWindow) -> Floats:
     """NaN for the rows that no run of `k` values fits."""
-    width = noise[1] - noise[0]
+    noise, width = tilt.noise, tilt.width
     tops = readings - noise[0]
     tops += tie_slack(readings, abs(noise[0]) + abs(noise[1]), width)
     (ordered, runs), (ordered_tops, rows) = sort_with_order(values[k - 1 :]), sort_with_order(tops[k - 1 :])

@@ -1,6 +1,6 @@
 """Risks that have to be simulated: the regret of a method, and the k-extended envelope."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,10 @@ from unjitter.numerics.errors import InputError
 # A `method=` of `denoise`, "sequence" for `sequence=True`, or a function from all readings to all estimates.
 Contender = Method | Callable[[Floats], ArrayLike]
 
+# More draws are surely a slip.
 MOST_REPEATS = 1_000_000
+# By default an envelope is drawn from this many readings, which fix it to about 0.3%, in at most this many draws.
+_ENVELOPE_READINGS, _ENVELOPE_REPEATS = 200_000, 1000
 
 
 class Simulated(NamedTuple):
@@ -47,13 +50,16 @@ def regret(
 ) -> Simulated:
     """The modified regret `D`: a method's mean squared error on the values `theta`, less the oracle's.
 
-    `method` is a `method=` of `denoise`, "sequence", or a function from readings to estimates. The oracle has the order
-    `k`, by default the method's own, and the rows before the `k`-th are not counted. Both see the same draws, which
-    makes the difference much steadier than either error. It can be negative.
+    Both see the same draws, so it is much steadier than either error. It can be negative (Nogami 1975, I.0.3).
 
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.3 and chapter III.
+    method
+        A `method=` of `denoise`, "sequence", or a function from readings to estimates.
+    theta, noise, tilt, rng, repeats
+        As for `sample_readings`, and the number of draws.
+    k
+        The order of the oracle, by default the method's own. The rows before the `k`-th are not counted.
 
     Examples
     --------
@@ -61,15 +67,13 @@ def regret(
     >>> round(found.value, 3), round(found.standard_error, 4)
     (0.083, 0.0002)
     """
-    values, ends, order = finite_values(theta, "true value"), noise_ends(noise), order_of(method, k)
+    values = finite_values(theta, "true value")
+    order = order_of(method, k)
     check_order(order, len(values))
     check_count(repeats, "repeats", 2, MOST_REPEATS)
-    generator, draws = np.random.default_rng(rng), []
-    for _ in range(repeats):
-        x = sample_readings(values, ends, tilt, generator)
-        best = squared_error(oracle(x, values, ends, order, tilt), values, order)
-        draws.append(squared_error(estimate(method, x, ends, tilt), values, order) - best)
-    return Simulated.of(draws)
+    generator = np.random.default_rng(rng)
+    draws = (draw_errors([(method, order)], values, noise_ends(noise), tilt, generator)[0] for _ in range(repeats))
+    return Simulated.of([own - best for own, best in draws])
 
 
 def extended_envelope(
@@ -81,13 +85,12 @@ def extended_envelope(
     repeats: int | None = None,
     rng: Seed = None,
 ) -> Simulated:
-    """The risk `R^k` of the k-extended oracle on the rows from the `k`-th on, by simulation.
+    """The risk `R^k` of the k-extended oracle on the rows from the `k`-th on, by simulation (Nogami 1975, III.0.3).
 
-    By default there are enough `repeats` for 200,000 readings, but at least 2 and at most 1,000.
-
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, III.0.3.
+    theta, noise, k, tilt, repeats, rng
+        As for `regret`. By default there are enough `repeats` for 200,000 readings, from 2 to 1,000.
 
     Examples
     --------
@@ -96,7 +99,7 @@ def extended_envelope(
     [0.031, 0.016, 0.008]
     """
     values = finite_values(theta, "true value")
-    repeats = min(max(200_000 // len(values), 2), 1000) if repeats is None else repeats
+    repeats = min(max(_ENVELOPE_READINGS // len(values), 2), _ENVELOPE_REPEATS) if repeats is None else repeats
     check_count(repeats, "repeats", 2, MOST_REPEATS)
     generator = np.random.default_rng(rng)
     draws = (sample_readings(values, noise, tilt, generator) for _ in range(repeats))
@@ -108,11 +111,20 @@ def order_of(method: Contender, k: int | None) -> int:
     return k if k is not None else method.k if isinstance(method, OneStage) else 1
 
 
+def draw_errors(
+    methods: Sequence[tuple[Contender, int]], theta: Floats, noise: Ends, tilt: TiltLike, rng: np.random.Generator
+) -> list[tuple[float, float]]:
+    """On one draw of readings, the squared error of each method, and of the oracle of the order given with it."""
+    x = sample_readings(theta, noise, tilt, rng)
+    best = {k: squared_error(oracle(x, theta, noise, k, tilt), theta, k) for k in {k for _, k in methods}}
+    return [(squared_error(_estimate(method, x, noise, tilt), theta, k), best[k]) for method, k in methods]
+
+
 def squared_error(estimates: Floats, theta: Floats, k: int) -> float:
     return float(np.mean((estimates - theta)[k - 1 :] ** 2))
 
 
-def estimate(method: Contender, x: Floats, noise: Ends, tilt: TiltLike) -> Floats:
+def _estimate(method: Contender, x: Floats, noise: Ends, tilt: TiltLike) -> Floats:
     """A method's estimates. The noise is known to be right, so it is not checked."""
     if callable(method) and not isinstance(method, Estimator):
         found = finite_values(method(x.copy()), "estimate")

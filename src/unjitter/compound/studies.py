@@ -10,13 +10,10 @@ from numpy.typing import ArrayLike
 
 from unjitter.compound.designs import DESIGNS, SEQUENCES, Design
 from unjitter.compound.inputs import Ends, TiltLike, check_count, finite_values, noise_ends
-from unjitter.compound.oracles import oracle
-from unjitter.compound.sampling import sample_readings
-from unjitter.compound.simulation import MOST_REPEATS, Contender, Simulated, estimate, order_of, squared_error
+from unjitter.compound.simulation import MOST_REPEATS, Contender, Simulated, draw_errors, order_of
 from unjitter.estimators.registry import ESTIMATORS, settings_of
 from unjitter.estimators.thesis import OneStage, TwoStage, check_order
 from unjitter.likelihoods.tilt import UNTILTED, as_shape
-from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError
 from unjitter.numerics.parallel import in_parallel
 
@@ -24,6 +21,9 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
 
+Methods = str | Iterable[Contender] | Mapping[str, Contender] | None
+
+# Each thread holds a draw of its own in memory.
 MOST_ROWS = 10_000_000
 # A task is a few draws, so that Ctrl-C and the progress bar do not wait long.
 _ROWS_PER_TASK, _DRAWS_PER_TASK = 20_000, 10
@@ -39,10 +39,6 @@ class Line(NamedTuple):
     standard_error: float
     squared_error: float
     oracle_error: float
-
-    @property
-    def point(self) -> tuple[str, int, float, float]:
-        return self.method, self.n, self.regret, self.standard_error
 
 
 @dataclass(frozen=True)
@@ -64,21 +60,20 @@ class Study:
             import matplotlib.pyplot as plt
 
             ax = plt.subplots(layout="constrained")[1]
-        draw_regrets(ax, [line.point for line in self.lines])
+        draw_regrets(ax, [(line.method, line.n, line.regret, line.standard_error) for line in self.lines])
         return ax
 
     def __repr__(self) -> str:
         width = max(len("method"), *(len(line.method) for line in self.lines))
-        header = (
-            f"{'method':{width}} {'n':>10} {'k':>2} {'regret':>10} {'std. error':>10} {'sq. error':>10} {'oracle':>10}"
-        )
+        titles = "regret", "std. error", "sq. error", "oracle"
+        header = " ".join([f"{'method':{width}} {'n':>10} {'k':>2}", *(f"{title:>10}" for title in titles)])
         form = "{:{width}} {:10,} {:2} {:10.4g} {:10.2g} {:10.4g} {:10.4g}"
         return "\n".join([header, *(form.format(*line, width=width) for line in self.lines)])
 
 
 def study(
     values: str | Design | ArrayLike,
-    methods: str | Iterable[Contender] | Mapping[str, Contender] | None = None,
+    methods: Methods = None,
     sizes: Iterable[int] = (100, 1000, 10_000),
     noise: Ends = (0, 1),
     *,
@@ -88,19 +83,19 @@ def study(
     seed: int = 0,
     progress: Callable[[int], None] | None = None,
 ) -> Study:
-    """Simulate the regret of each method at each size. All methods see the same draws.
+    """Simulate the `regret` of each method at each size, through joblib. All methods see the same draws.
 
-    `values` is the name of a design or sequence (which is scaled by the width of the noise), a function of `(n, rng)`,
-    or an array of true values. Each draw takes `n` new values: from an array at random with replacement, or where order
-    matters as one stretch of it. `methods` are as for `regret`, or text such as "theta-t:h=0.2,k=2"; a mapping gives
-    them labels. `k` is the order of the oracle, and of any one-stage rule whose text names none.
-
-    The work goes through joblib, and the numbers depend only on `seed`. `progress` is called with each number of draws
-    done, out of `repeats` for each size.
-
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, I.0.3 and chapter III.
+    values
+        The name of a design or sequence (scaled by the width of the noise), a function of `(n, rng)`, or an array. Each
+        draw takes `n` new values: from an array with replacement, or where order matters as one stretch of it.
+    methods
+        As for `regret`, or text such as "theta-t:h=0.2,k=2". A mapping gives them labels.
+    sizes, noise, k, tilt, repeats
+        The numbers of rows, and the rest as for `regret`. `k` also serves any one-stage rule whose text names none.
+    seed, progress
+        All that the numbers depend on; and a function to call with each number of draws done.
 
     Examples
     --------
@@ -108,54 +103,38 @@ def study(
     >>> [(line.n, round(line.regret, 2)) for line in found.lines]
     [(100, 0.05), (10000, 0.01)]
     """
-    ends, contenders, ns = noise_ends(noise), _labelled(methods, k, tilt), _checked_sizes(sizes)
+    ends = noise_ends(noise)
+    contenders = _labelled(methods, k, tilt)
+    ns = _checked_sizes(sizes)
     check_count(repeats, "repeats", 2, MOST_REPEATS)
     check_count(seed, "the seed", 0, 2**63)
-    orders = [order_of(method, k) for method in contenders.values()]
-    highest = max(*orders, *(order_of(method, None) for method in contenders.values()))
-    for order in (*orders, highest):
+    entries = [(method, order_of(method, k)) for method in contenders.values()]
+    orders = {order_of(method, given) for method in contenders.values() for given in (k, None)}
+    for order in orders:
         check_order(order, ns[0])
-    ordered = highest > 1 or "sequence" in contenders.values()
-    trial = _Trial(_source(values, ends, ordered, ns[-1]), list(contenders.values()), orders, ends, tilt, seed)
+    source = _source(values, ends, ordered=max(orders) > 1 or "sequence" in contenders.values(), largest=ns[-1])
+
+    def draw(n: int, repeat: int) -> list[tuple[float, float]]:
+        rng = np.random.default_rng([seed, n, repeat])
+        theta = finite_values(source(n, rng), "true value")
+        if len(theta) != n:
+            raise InputError(f"the design returned {len(theta)} values when asked for {n}")
+        return draw_errors(entries, theta, ends, tilt, rng)
+
     draws = {n: min(max(_ROWS_PER_TASK // n, 1), _DRAWS_PER_TASK) for n in ns}
     tasks = [(n, range(first, min(first + draws[n], repeats))) for n in ns for first in range(0, repeats, draws[n])]
     done = []
-    for some in in_parallel(trial, tasks):
+    for some in in_parallel(lambda task: [draw(task[0], repeat) for repeat in task[1]], tasks):
         done.append(some)
         if progress is not None:
             progress(len(some))
-    errors = np.concatenate(done).reshape(len(ns), repeats, len(orders), 2).transpose(2, 0, 3, 1)
-    return Study(
-        tuple(
-            Line(label, n, order, *Simulated.of(own - best), float(own.mean()), float(best.mean()))
-            for label, order, by_size in zip(contenders, orders, errors, strict=True)
-            for n, (own, best) in zip(ns, by_size, strict=True)
-        )
+    errors = np.concatenate(done).reshape(len(ns), repeats, len(entries), 2).transpose(2, 0, 3, 1)
+    lines = (
+        Line(label, n, order, *Simulated.of(own - best), float(own.mean()), float(best.mean()))
+        for label, (_, order), by_size in zip(contenders, entries, errors, strict=True)
+        for n, (own, best) in zip(ns, by_size, strict=True)
     )
-
-
-@dataclass(frozen=True, eq=False)  # on Dask, joblib hashes the function
-class _Trial:
-    source: Design
-    methods: list[Contender]
-    orders: list[int]
-    noise: Ends
-    tilt: TiltLike
-    seed: int
-
-    def __call__(self, task: tuple[int, range]) -> Floats:
-        return np.array([self.draw(task[0], repeat) for repeat in task[1]])
-
-    def draw(self, n: int, repeat: int) -> list[tuple[float, float]]:
-        """Each method's squared error, and its oracle's."""
-        rng = np.random.default_rng([self.seed, n, repeat])
-        theta = finite_values(self.source(n, rng), "true value")
-        if len(theta) != n:
-            raise InputError(f"the design returned {len(theta)} values when asked for {n}")
-        x = sample_readings(theta, self.noise, self.tilt, rng)
-        best = {k: squared_error(oracle(x, theta, self.noise, k, self.tilt), theta, k) for k in set(self.orders)}
-        found = (estimate(method, x, self.noise, self.tilt) for method in self.methods)
-        return [(squared_error(own, theta, k), best[k]) for own, k in zip(found, self.orders, strict=True)]
+    return Study(tuple(lines))
 
 
 def _checked_sizes(sizes: Iterable[int]) -> list[int]:
@@ -181,9 +160,7 @@ def _source(values: str | Design | ArrayLike, noise: Ends, ordered: bool, larges
     return lambda n, rng: pool[rng.integers(len(pool) - n + 1) :][:n]
 
 
-def _labelled(
-    methods: str | Iterable[Contender] | Mapping[str, Contender] | None, k: int | None, tilt: TiltLike
-) -> dict[str, Contender]:
+def _labelled(methods: Methods, k: int | None, tilt: TiltLike) -> dict[str, Contender]:
     if methods is None:
         methods = [name for name in ESTIMATORS if as_shape(tilt) == UNTILTED or name not in ("midpoint", "phi")]
     if not isinstance(methods, Mapping):

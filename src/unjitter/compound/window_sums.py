@@ -8,6 +8,9 @@ from unjitter.estimators.thesis.neighbours import LANES, Groups, Mask
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.jit import kernel, vector_kernel
 
+# Weights keep one scale while a window's log unit is this near it, and are capped below where doubles overflow.
+_RESCALE_PAST, _MOST_LOG_WEIGHT = 100, 650.0
+
 # Both tables ascend. That of the true values has each one and, with a tilt, its log weight. That of the queries has
 # the top of each window and, with a tilt, the log weight that counts as 1 in it.
 
@@ -63,23 +66,23 @@ def _slide(groups: Groups, values: Floats, queries: Floats, width: float, sums: 
 
 @vector_kernel
 def _add_pairs(groups: Groups, mask: Mask, values: Floats, queries: Floats, width: float, sums: Floats) -> None:
-    tilted, at = values.shape[1] > 1, 0
+    tilted = values.shape[1] > 1
+    at = 0
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]]
-        query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]
         size = -(-len(item) // LANES) * LANES
-        theta, weights, local = np.zeros(size), np.ones(size), np.empty((len(query), 2))
+        theta, weights = np.zeros(size), np.ones(size)
         for i in range(len(item)):
             theta[i] = values[item[i], 0]
-        for j in range(len(query)):
-            local[j, 0], local[j, 1] = queries[query[j], 0], queries[query[j], -1]
-        first, stop, scale = 0, 0, np.inf
-        for j in range(len(query)):
-            top, bottom, unit, mass, moment = local[j, 0], local[j, 0] - width, local[j, 1], 0.0, 0.0
-            if tilted and abs(unit - scale) > 100:  # the weights keep one scale for as long as it serves
+        first = stop = 0
+        scale = np.inf
+        for j in groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]:
+            top, bottom, unit = queries[j, 0], queries[j, 0] - width, queries[j, -1]
+            mass = moment = 0.0
+            if tilted and abs(unit - scale) > _RESCALE_PAST:
                 scale = unit
                 for i in range(len(item)):
-                    weights[i] = math.exp(min(values[item[i], -1] - scale, 650.0))
+                    weights[i] = math.exp(min(values[item[i], -1] - scale, _MOST_LOG_WEIGHT))
             while first + LANES < len(item) and theta[first + LANES] <= bottom:
                 first += LANES
             while stop < size and theta[stop] <= top:
@@ -89,7 +92,6 @@ def _add_pairs(groups: Groups, mask: Mask, values: Floats, queries: Floats, widt
                 weight *= np.float64((mask[np.uint64(at + first + step)] > 0) & (value > bottom) & (value <= top))
                 mass, moment = mass + weight, moment + weight * (value - top)
             factor = math.exp(scale - unit) if tilted else 1.0
-            local[j, 0], local[j, 1], at = factor * mass, factor * moment, at + size
-        for j in range(len(query)):
-            sums[query[j], 0] += local[j, 0]
-            sums[query[j], 1] += local[j, 1]
+            sums[j, 0] += factor * mass
+            sums[j, 1] += factor * moment
+            at += size

@@ -1,7 +1,7 @@
 """Claims beside measurements, and the verdicts that follow from the numbers."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Check(NamedTuple):
     verdict: str
 
 
-class Curve(NamedTuple):
+class RegretCurve(NamedTuple):
     """A regret at several sizes."""
 
     label: str
@@ -40,9 +40,13 @@ class Curve(NamedTuple):
 
     def exponent(self) -> Simulated:
         """The slope of log regret against log size."""
-        weights, regret = _slope_weights(self.n), np.abs(self.regret[-RATE_SIZES:])
+        weights = _slope_weights(self.n)
+        regret = np.abs(self.regret[-RATE_SIZES:])
         error = np.linalg.norm(weights * self.standard_error[-RATE_SIZES:] / regret)
         return Simulated(float(weights @ np.log(regret)), float(error))
+
+
+Claims = Sequence[tuple[RegretCurve, Rate]]
 
 
 class Finding(NamedTuple):
@@ -51,7 +55,13 @@ class Finding(NamedTuple):
     title: str
     statement: str
     checks: list[Check]
-    curves: tuple[tuple[Curve, Rate], ...] = ()
+    curves: Claims = ()
+
+    @classmethod
+    def of_rates(
+        cls, title: str, statement: str, curves: Claims, others: Sequence[Check] = (), tolerance: float | None = None
+    ) -> Self:
+        return cls(title, statement, [*(falls_as(*claim, tolerance) for claim in curves), *others], curves)
 
     @property
     def verdict(self) -> str:
@@ -82,7 +92,7 @@ def _verdict(excess: float, found: Simulated) -> str:
     return SUPPORTED if excess <= 0 else WITHIN_ERROR if excess <= MARGIN * found.standard_error else UNSUPPORTED
 
 
-def falls_as(curve: Curve, rate: Rate, tolerance: float | None = None) -> Check:
+def falls_as(curve: RegretCurve, rate: Rate, tolerance: float | None = None) -> Check:
     """Whether the regret falls at least as fast as the `rate`; or, with a `tolerance` on the exponent, just as fast."""
     sizes = curve.n[-RATE_SIZES:]
     claimed = float(_slope_weights(curve.n) @ np.log(rate(sizes)))
@@ -90,12 +100,6 @@ def falls_as(curve: Curve, rate: Rate, tolerance: float | None = None) -> Check:
     if tolerance is None:
         return at_most(curve.label, quantity, curve.exponent(), claimed)
     return near(curve.label, quantity, curve.exponent(), claimed, tolerance)
-
-
-def rate_finding(
-    title: str, statement: str, curves: list[tuple[Curve, Rate]], others: list[Check] | None = None
-) -> Finding:
-    return Finding(title, statement, [falls_as(*curve) for curve in curves] + (others or []), tuple(curves))
 
 
 def power(exponent: float) -> Rate:

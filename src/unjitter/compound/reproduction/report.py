@@ -65,12 +65,12 @@ def _write_figure(finding: Finding, path: Path, outputs: Outputs) -> None:
 
 
 def _page(findings: dict[str, Finding], lab: Lab) -> str:
-    run = f"Seed {lab.seed}." + " This was a quick run, too small to judge a rate or a limit by." * lab.quick
+    run = f"Seed {lab.seed}." + (" This was a quick run, too small to judge a rate or a limit by." if lab.quick else "")
     lines = [_PREAMBLE, run, "", "| Result | Verdict |", "|---|---|"]
     lines += [f"| {finding.title} | {finding.verdict} |" for finding in findings.values()]
     for name, finding in findings.items():
         lines += ["", f"## {finding.title}", "", finding.statement.replace("*", r"\*"), ""]
         lines += ["| Case | Quantity | Claim | Measured | Verdict |", "|---|---|---|---|---|"]
         lines += ["| {} | {} | {} {:.3g} | {:.3g} ± {:.1g} | {} |".format(*check) for check in finding.checks]
-        lines += ["", f"![{finding.title}]({name}.png)"] * bool(finding.curves)
+        lines += ["", f"![{finding.title}]({name}.png)"] if finding.curves else []
     return "\n".join(lines) + "\n"

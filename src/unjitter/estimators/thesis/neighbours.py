@@ -18,11 +18,15 @@ from unjitter.numerics.jit import kernel
 from unjitter.numerics.sorting import sort_with_order
 from unjitter.numerics.threads import ROWS_PER_TASK, in_threads
 
-# Visiting one member of a group costs as much as comparing this many pairs.
-_PAIRS_PER_MEMBER = 250
+# A row here is several times the usual work, so threads pay sooner.
+ROWS_FOR_THREADS = ROWS_PER_TASK // 4
+# Threads cannot be interrupted, so they return this often for Ctrl-C.
+_SECONDS_AT_ONCE = 0.4
+# Visiting one member of a group costs as much as comparing this many pairs. With many lags left each halving makes many
+# groups, so that cost doubles for each of a few lags; and after as many, a mask is often empty.
+_PAIRS_PER_MEMBER, _FEW_LAGS = 250, 3
 # Groups are handed out a few at a time, so that their members stay in the processor's cache.
-_MEMBERS_AT_ONCE = 1 << 16
-_PAIRS_AT_ONCE = 1 << 22
+_MEMBERS_AT_ONCE, _PAIRS_AT_ONCE = 1 << 16, 1 << 22
 
 # Each line of a mask is padded to a multiple of this, so that loops over it have no remainder to do one at a time.
 LANES = 32
@@ -60,44 +64,36 @@ Add = Callable[[Groups, Mask, Floats, Floats, Floats], None]
 
 def rank_within(values: Floats, above: Floats, upto: Floats) -> Ranks:
     """Ranks for queries that accept the values in `(above, upto]`, where both ends ascend together."""
-    large = len(values) > ROWS_PER_TASK // 4
+    large = len(values) > ROWS_FOR_THREADS
     (ordered, order), (_, query_order) = in_threads(sort_with_order, [values, above], large)
-    rank, low, high = (np.empty(len(part), np.int32) for part in (values, above, above))
+    rank = np.empty(len(values), np.int32)
     rank[order] = np.maximum.accumulate(np.arange(len(values), dtype=np.int32) * (ordered != np.roll(ordered, 1)))
-    in_threads(
-        lambda end: _count_upto(ordered, end[0].take(query_order), query_order, end[1]),
-        [(above, low), (upto, high)],
-        large,
-    )
+    low, high = in_threads(lambda ends: _count_upto(ordered, ends.take(query_order), query_order), [above, upto], large)
     return Ranks(rank, low, high)
 
 
 @kernel
-def _count_upto(ordered: Floats, limits: Floats, rows: Ints, counts: Ints) -> None:
+def _count_upto(ordered: Floats, limits: Floats, rows: Ints) -> Ints:
     """`searchsorted(ordered, limits, "right")` by one merge, for limits that ascend but for rounding."""
+    counts = np.empty(len(limits), np.int32)
     count = 0
     for i in range(len(limits)):
         while count > 0 and ordered[count - 1] > limits[i]:
             count -= 1
-        while count + 4 <= len(ordered):  # four at a time, since single steps are mispredicted
-            passed = 0
-            for ahead in range(4):
-                passed += ordered[count + ahead] <= limits[i]
-            count += passed
-            if passed < 4:
-                break
-        while count + 4 > len(ordered) > count and ordered[count] <= limits[i]:
+        while count < len(ordered) and ordered[count] <= limits[i]:
             count += 1
         counts[rows[i]] = count
+    return counts
 
 
 def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, search: "Search | None") -> Floats:
     """A line of sums for each query, over the items that the `search` matches with it; without one, over all."""
-    sums, large = np.zeros((len(queries), columns)), len(queries) > ROWS_PER_TASK // 4
+    sums = np.zeros((len(queries), columns))
+    large = len(queries) > ROWS_FOR_THREADS
     if search is None:
         every_item, every_query = (np.arange(len(table), dtype=np.int32) for table in (items, queries))
         halves = np.array_split(every_query, 2 if large else 1)
-        in_threads(lambda some: add(_one_group(every_item, some, ranked=False), NO_MASK, items, queries, sums), halves)
+        in_threads(lambda some: add(_one_group(every_item, some), NO_MASK, items, queries, sums), halves)
         return sums
     (items, item_rows, item_slots), (queries, query_rows, query_slots) = in_threads(
         lambda side: _stored_by_rank(*side),
@@ -105,13 +101,12 @@ def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, 
         large,
     )
     stored = search._replace(item_rows=item_rows, query_rows=query_rows)
-
     early = query_slots < len(queries) // (2 if large else 1)
     searches = [stored.matches(item_slots, query_slots[some]) for some in (early, ~early)]
 
     def work_a_while(matches: Iterator[tuple[Groups, Mask]]) -> bool:
-        """Whether work is left. Threads cannot be interrupted, so they return often enough for Ctrl-C."""
-        deadline = time.monotonic() + 0.4
+        """Whether work is left."""
+        deadline = time.monotonic() + _SECONDS_AT_ONCE
         for groups, mask in matches:
             add(groups, mask, items, queries, sums)
             if time.monotonic() > deadline:
@@ -125,30 +120,24 @@ def sum_over_neighbours(add: Add, items: Floats, queries: Floats, columns: int, 
 
 def _stored_by_rank(table: Floats, rows: Ints, ranks: Ints) -> tuple[Floats, Ints, Ints]:
     """A table and its rows in the order of the first lag, which keeps a group together in memory; and their slots."""
-    numbers, slots = np.arange(len(rows), dtype=np.int32), np.empty(len(rows), np.int32)
-    order = ranks.take(rows - 1).astype(np.int64)
-    order <<= 32
-    order |= numbers
-    order.sort()
-    order &= 0xFFFFFFFF
+    numbers = np.arange(len(rows), dtype=np.int32)
+    # A stable argsort, but much faster: row numbers ride in the low bits, which the cast keeps.
+    order = np.sort(ranks.take(rows - 1).astype(np.int64) << 32 | numbers).astype(np.int32)
+    slots = np.empty_like(numbers)
     slots[order] = numbers
     return table.take(order, axis=0), rows.astype(np.int32, copy=False).take(order), slots
 
 
-def _one_group(items: Ints, queries: Ints, ranked: bool) -> Groups:
-    group = _room(1, len(items), len(queries), ranked)
+def _one_group(items: Ints, queries: Ints) -> Groups:
+    group = _room(1, len(items), len(queries))
     group.items[0, :-1], group.item_ends[1] = items, len(items)
     group.queries[0, :-1], group.query_ends[1] = queries, len(queries)
     return group
 
 
-def _room(groups: int, items: int, queries: int, ranked: bool = True) -> Groups:
-    return Groups(
-        np.empty((1 + ranked, items + 1), np.int32),
-        np.zeros(groups + 1, np.int64),
-        np.empty((1 + 2 * ranked, queries + 1), np.int32),
-        np.zeros(groups + 1, np.int64),
-    )
+def _room(groups: int, items: int, queries: int) -> Groups:
+    item_ends, query_ends = np.zeros((2, groups + 1), np.int64)
+    return Groups(np.empty((2, items + 1), np.int32), item_ends, np.empty((3, queries + 1), np.int32), query_ends)
 
 
 class Search(NamedTuple):
@@ -161,13 +150,12 @@ class Search(NamedTuple):
 
     def matches(self, items: Ints, queries: Ints) -> Iterator[tuple[Groups, Mask]]:
         """Groups, with their masks, that hold each matching pair once."""
-        everything = _one_group(items, queries, ranked=True)
+        everything = _one_group(items, queries)
         _load_ranks(everything, self, 1)
         pending = [(everything, 1)]
         while pending:
             groups, lag = pending.pop()
-            # With many lags left, each halving makes many groups, so it pays to stop sooner.
-            whole, small, halves = _halve(groups, _PAIRS_PER_MEMBER * 2 ** min(self.lags - lag, 3))
+            whole, small, halves = _halve(groups, _PAIRS_PER_MEMBER * 2 ** min(self.lags - lag, _FEW_LAGS))
             members = halves.item_ends + halves.query_ends
             pending += [(part, lag) for part in _batches(halves, members, _MEMBERS_AT_ONCE)]
             pairs = np.append(0, np.cumsum(np.diff(small.item_ends) * np.diff(small.query_ends)))
@@ -181,12 +169,8 @@ class Search(NamedTuple):
 
 
 def _batches(groups: Groups, running_size: Ints, limit: int) -> Iterator[Groups]:
-    count = len(running_size) - 1
-    if running_size[-1] <= limit:
-        cuts = [0, count] if count else []
-    else:
-        cuts = [0, *(np.flatnonzero(np.diff(running_size[:-1] // limit)) + 1), count]
-    return (groups.part(first, stop) for first, stop in pairwise(cuts))
+    cuts = [0, *(np.flatnonzero(np.diff(running_size[:-1] // limit)) + 1), len(running_size) - 1]
+    return (groups.part(first, stop) for first, stop in pairwise(cuts) if first < stop)
 
 
 def _halve(groups: Groups, pairs_per_member: int) -> tuple[Groups, Groups, Groups]:
@@ -207,7 +191,7 @@ def _deal(groups: Groups, pairs_per_member: int, whole: Groups, small: Groups, h
         item, rank = groups.items[0][first:stop], groups.items[1][first:stop]
         first, stop = groups.query_ends[g], groups.query_ends[g + 1]
         query, low, high = groups.queries[0][first:stop], groups.queries[1][first:stop], groups.queries[2][first:stop]
-        least, most = 1 << 31, -1
+        least = most = rank[0]
         for i in range(len(item)):
             least, most = min(least, rank[i]), max(most, rank[i])
         covering = touching = 0
@@ -215,9 +199,10 @@ def _deal(groups: Groups, pairs_per_member: int, whole: Groups, small: Groups, h
             covering += (low[j] <= least) & (high[j] > most)
             touching += (low[j] <= most) & (high[j] > least)
         if covering:
-            at, into = whole.query_ends[wholes], whole.items[0][whole.item_ends[wholes] :]
+            into = whole.items[0][whole.item_ends[wholes] :]
             for i in range(len(item)):
                 into[i] = item[i]
+            at = whole.query_ends[wholes]
             for j in range(len(query)):
                 whole.queries[0, np.uint64(at)] = query[j]
                 at += (low[j] <= least) & (high[j] > most)
@@ -235,11 +220,13 @@ def _deal(groups: Groups, pairs_per_member: int, whole: Groups, small: Groups, h
                 out.queries[0, to], out.queries[1, to], out.queries[2, to] = query[j], low[j], high[j]
                 at += (low[j] <= end) & (high[j] > start) & ((low[j] > least) | (high[j] <= most))
             if at > out.query_ends[place]:
-                out.query_ends[place + 1], at = at, out.item_ends[place]
+                out.query_ends[place + 1] = at
+                at = out.item_ends[place]
                 for i in range(len(item)):
                     out.items[0, np.uint64(at)], out.items[1, np.uint64(at)] = item[i], rank[i]
                     at += (rank[i] >= start) & (rank[i] <= end)
-                out.item_ends[place + 1], smalls, halved = at, smalls + is_small, halved + (not is_small)
+                out.item_ends[place + 1] = at
+                smalls, halved = smalls + is_small, halved + (not is_small)
     return wholes, smalls, halved
 
 
@@ -256,11 +243,11 @@ def _compare(groups: Groups, search: Search, first_lag: int) -> Mask:
     """The mask of the pairs that match at every lag from `first_lag` on. This overwrites the groups' ranks."""
     sizes = -(-np.diff(groups.item_ends) // LANES) * LANES
     mask = np.ones(sizes @ np.diff(groups.query_ends), np.uint8)
-    _rule_out(groups, mask)
-    for lag in range(first_lag + 1, search.lags + 1):
-        if lag > first_lag + 3 and not mask.any():
+    for lag in range(first_lag, search.lags + 1):
+        if lag > first_lag + _FEW_LAGS and not mask.any():
             break
-        _load_ranks(groups, search, lag)
+        if lag > first_lag:
+            _load_ranks(groups, search, lag)
         _rule_out(groups, mask)
     return mask
 

@@ -4,34 +4,39 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.estimators.thesis.neighbours import Ranks, Search, rank_within, sum_over_neighbours
-from unjitter.estimators.thesis.sweep import CLOSING, END, IN_B, IN_C, OPENING, PLACE, add_sums
+from unjitter.estimators.thesis.neighbours import ROWS_FOR_THREADS, Ranks, Search, rank_within, sum_over_neighbours
+from unjitter.estimators.thesis.sweep import CLOSING, COLUMNS, END, IN_B, IN_C, OPENING, PLACE, add_sums
 from unjitter.likelihoods.tilt import TiltedWindow
-from unjitter.likelihoods.windows import ROUNDING, tie_slack
+from unjitter.likelihoods.windows import tie_slack
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import kernel
 from unjitter.numerics.places import occupied
 from unjitter.numerics.sorting import sort_with_order
-from unjitter.numerics.threads import ROWS_PER_TASK, in_slices, in_threads
+from unjitter.numerics.threads import in_slices, in_threads
 
 # An exponential tilt is summed over blocks of places within which log f changes by at most this.
 _BLOCK_RANGE = 300
+# A numerator within this share of its terms is rounding error, which with no denominator would move a whole window.
+_ZERO_SHARE = 1e-9
+# Below these slopes an exponential is constant to a double, and its antiderivative is near 1 and needs `expm1`.
+_NO_SLOPE, _GENTLE_SLOPE = 1e-100, 0.1
+# A function is read just inside the ends of a range, where it may jump.
+_INSIDE_ENDS = np.array([1e-9, 1 - 1e-9])
+_LAST_PHASE = np.nextafter(1.0, 0.0)
 
-# The slope of log(1 / f) per width, the place at whose start f is 1, and whether the rule is phi.
-Exponential = tuple[float, float, bool]
 
-
-class Sample(NamedTuple):
-    """Readings in their order, the rows that take part, and whether the readings carry no rounding error."""
+class Runs(NamedTuple):
+    """Readings in their order, the rows that end a run of `k`, and whether the readings carry no rounding error."""
 
     readings: Floats
     rows: Ints
-    weights: Floats | None = None
-    whole: bool = False
+    weights: Floats | None
+    whole: bool
 
 
 class Folded(NamedTuple):
@@ -44,6 +49,14 @@ class Folded(NamedTuple):
 
     def take(self, index: Ints | slice) -> "Folded":
         return Folded(self.rows[index], self.key[index], self.phase[index], self.place[index])
+
+
+class _Exponential(NamedTuple):
+    """The slope of `log(1 / f)` per width, the place at whose start `f` is 1, and whether the rule is `phi`."""
+
+    slope: float
+    first: float
+    counting: bool
 
 
 @dataclass(frozen=True)
@@ -64,13 +77,13 @@ class Rule:
         """The slope of `log(1 / f)` per width, where that is constant."""
         return None if self.tilt.rate is None else self.tilt.rate * self.width
 
-    def shares(self, data: Sample, asked: Sample) -> Floats:
+    def depths(self, data: Runs, asked: Runs) -> Floats:
         """How far each asked row's estimate lies below the top of its window, in widths. Other rows get NaN."""
-        large = len(asked.rows) > ROWS_PER_TASK // 4
+        large = len(asked.rows) > ROWS_FOR_THREADS
         stretches, queries = in_threads(lambda side: self._fold(*side), [(data, True), (asked, False)], large)
         weights = np.ones(len(stretches.key)) if data.weights is None else data.weights[stretches.rows]
         ranks = self._ranks(data, asked) if self.k > 1 else None
-        if self.slope == 0:
+        if self.slope is not None and abs(self.slope) * np.ptp(stretches.place) < _BLOCK_RANGE:
             sums = self._exponential_sums(stretches, weights, queries, ranks)
         else:
             sums = self._sums_by_block(stretches, weights, queries, asked.readings, ranks)
@@ -78,17 +91,23 @@ class Rule:
         _clipped_ratios(sums, queries.rows, found)
         return found
 
-    def _fold(self, sample: Sample, stretches: bool) -> Folded:
+    def _fold(self, runs: Runs, stretches: bool) -> Folded:
         """A stretch that starts in the place before its reading is listed again there, with a phase above 1."""
-        key = np.empty(len(sample.rows))
-        _find_keys(sample.readings, sample.rows, self.width, -1.0 if stretches else 1.0, sample.whole, key)
+        x = runs.readings if len(runs.rows) == len(runs.readings) else runs.readings[runs.rows]
+        key = np.empty(len(x))
+
+        def find_keys(part: slice) -> None:  # a stretch and a query each move by half of the slack
+            slack = tie_slack(np.zeros(len(key[part])) if runs.whole else x[part], 2 * self.width, self.width)
+            _find_keys(x[part], self.width, slack, -0.5 if stretches else 0.5, key[part])
+
+        in_slices(find_keys, len(x))
         key, order = sort_with_order(key)
         size = len(key) + (int(np.searchsorted(key, self.h)) if stretches else 0)
         folded = Folded(np.empty(size, np.int32), *(np.empty(size) for _ in range(3)))
-        _fill_folded(sample.readings, sample.rows, key, order, self.width, folded)
+        _fill_folded(runs.readings, runs.rows, key, order, self.width, folded)
         return folded
 
-    def _ranks(self, data: Sample, asked: Sample) -> Ranks:
+    def _ranks(self, data: Runs, asked: Runs) -> Ranks:
         values, above = np.nan_to_num(data.readings), np.nan_to_num(asked.readings)
         above += tie_slack(above * (not asked.whole), self.width, self.width)
         return rank_within(values, above, above + self.h * self.width)
@@ -96,9 +115,8 @@ class Rule:
     def _sums(self, stretches: Folded, table: Floats, queries: Folded, places: Floats, ranks: Ranks | None) -> Floats:
         """Sum a `table` of stretches. `places` has their places, and then those of the queries."""
         distinct, which = occupied(places)
-        asking = np.empty((len(queries.key), 2))
-        _locate(stretches.key, which[: len(table)], table)
-        _locate(queries.key, which[len(table) :], asking)
+        asking = np.stack((queries.key, which[len(table) :]), axis=1, dtype=float)
+        table[:, END], table[:, PLACE] = stretches.key, which[: len(table)]
         search = None if ranks is None else Search(stretches.rows, queries.rows, ranks, self.k - 1)
         return sum_over_neighbours(partial(add_sums, h=self.h, places=len(distinct) - 1), table, asking, 3, search)
 
@@ -106,8 +124,6 @@ class Rule:
         self, stretches: Folded, weights: Floats, queries: Folded, readings: Floats, ranks: Ranks | None
     ) -> Floats:
         """`A`, `B` and `C`, each query's on a scale of its own, added up over blocks of places."""
-        if self.slope and abs(self.slope) * np.ptp(stretches.place) < _BLOCK_RANGE:
-            return self._exponential_sums(stretches, weights, queries, ranks)
         sums, scale = np.zeros((len(queries.key), 3)), np.full(len(queries.key), -np.inf)
         live = np.empty(0, np.intp)
         for members, entering in _blocks(stretches.place, queries.place, self.slope):
@@ -129,12 +145,11 @@ class Rule:
 
     def _exponential_sums(self, block: Folded, weights: Floats, queries: Folded, ranks: Ranks | None) -> Floats:
         """The sums in closed form, with `f = 1` at the start of the block. Uniform noise has the slope 0."""
-        table, shape = np.empty((len(block.key), 6)), (self.slope or 0.0, block.place.min(), self.counting)
+        shape = _Exponential(self.slope or 0.0, block.place.min(), self.counting)
+        table = np.empty((len(block.key), COLUMNS))
         in_slices(lambda part: _fill_table(block.take(part), weights[part], self.h, shape, table[part]), len(table))
-        sums, least = (
-            self._sums(block, table, queries, np.concatenate((block.place, queries.place)), ranks),
-            weights.min(),
-        )
+        sums = self._sums(block, table, queries, np.concatenate((block.place, queries.place)), ranks)
+        least = weights.min()
         in_slices(lambda part: _complete(queries.take(part), least, shape, sums[part]), len(sums))
         return sums
 
@@ -142,19 +157,21 @@ class Rule:
         self, block: Folded, weights: Floats, queries: Folded, readings: Floats, ranks: Ranks | None
     ) -> tuple[Floats, float]:
         """The sums over the stretches of one place for any `f`, and the logarithm of their unit."""
-        place, count = block.place[0], len(block.key)
+        place = block.place[0]
+        count = len(block.key)
         own = np.flatnonzero(queries.place == place)
         phases = np.concatenate((block.phase - self.h, block.phase)).clip(0, 1)
         phases = np.append(phases, queries.phase[own].clip(phases.min(), phases.max()))
         antiderivative, log_unit = _antiderivative(self.tilt, place * self.width, phases * self.width)
-        table = np.empty((count, 6))
+        table = np.empty((count, COLUMNS))
         table[:, IN_C] = table[:, IN_B] = weights
         table[:, OPENING], table[:, CLOSING] = weights * antiderivative[: 2 * count].reshape(2, count)
         sums = self._sums(block, table, queries, np.append(np.zeros(count), queries.place > place), ranks)
         sums[:, 1:] *= sums[:, 1:] > weights.min() / 2
         sums[own, 0] += sums[own, 2] * antiderivative[2 * count :]
-        hit, inverse_f = np.flatnonzero(sums[:, 1] + sums[:, 2]), np.zeros(len(sums))
+        hit = np.flatnonzero(sums[:, 1] + sums[:, 2])
         at = readings[queries.rows[hit]] - (queries.place[hit] - place) * self.width
+        inverse_f = np.zeros(len(sums))
         inverse_f[hit] = np.exp(-self.tilt.log_f(at) - log_unit)
         sums[:, 1] *= inverse_f
         sums[:, 2] *= inverse_f
@@ -167,7 +184,7 @@ def _antiderivative(tilt: TiltedWindow, origin: float, offsets: Floats) -> tuple
     It starts from the end where `1 / f` is smaller, so that small integrals are not differences of large ones.
     """
     low, high = offsets.min(), offsets.max()
-    logs = -tilt.log_f(origin + low + np.array([1e-9, 1 - 1e-9]) * (high - low))
+    logs = -tilt.log_f(origin + low + _INSIDE_ENDS * (high - low))
     if logs[0] <= logs[1]:
         sign, log_integrals = 1, tilt.log_integral(np.full(len(offsets), origin + low), offsets - low, -1)
     else:
@@ -181,9 +198,7 @@ def _blocks(places: Floats, query_places: Floats, slope: float | None) -> Iterat
     labels, which = occupied(np.floor((places - places.min()) / span))
     members = _split_by(which, len(labels))
     if slope is not None and slope < 0:
-        yield from zip(
-            members, [np.arange(len(query_places))] + [np.empty(0, np.intp)] * (len(labels) - 1), strict=True
-        )
+        yield from zip_longest(members, [np.arange(len(query_places))], fillvalue=np.empty(0, np.intp))
         return
     firsts = [places[some].min() for some in members]
     entering = _split_by(np.searchsorted(firsts, query_places, "right"), len(labels) + 1)[1:]
@@ -196,12 +211,10 @@ def _split_by(labels: Ints, count: int) -> list[Ints]:
 
 
 @kernel
-def _find_keys(readings: Floats, rows: Ints, width: float, towards: float, whole: bool, key: Floats) -> None:
-    for i in range(len(rows)):
-        x = readings[rows[i]]
-        slack = min(ROUNDING / 2 * (2 + (0.0 if whole else abs(x) / width)), 5e-4)
-        moved = (x - np.floor(x / width) * width) / width + towards * slack
-        key[i] = min(moved - np.floor(moved), 1 - 2.0**-53)
+def _find_keys(x: Floats, width: float, slack: Floats, towards: float, key: Floats) -> None:
+    for i in range(len(x)):
+        moved = (x[i] - np.floor(x[i] / width) * width + towards * slack[i]) / width
+        key[i] = min(moved - np.floor(moved), _LAST_PHASE)
 
 
 @kernel
@@ -220,27 +233,19 @@ def _fill_folded(readings: Floats, rows: Ints, key: Floats, order: Ints, width: 
 
 
 @kernel
-def _locate(key: Floats, which: Ints, table: Floats) -> None:
-    for i in range(len(table)):
-        table[i, END], table[i, PLACE] = key[i], which[i]
-
-
-@kernel
 def _exponential_antiderivative(phase: float, slope: float) -> float:
     """One of `exp(slope * phase)` that is small where that is, so that small integrals keep their digits."""
-    if abs(slope) < 1e-100:
+    if abs(slope) < _NO_SLOPE:
         return phase
-    return math.expm1(slope * phase) / slope if abs(slope) < 0.1 else math.exp(slope * phase) / slope
+    return math.expm1(slope * phase) / slope if abs(slope) < _GENTLE_SLOPE else math.exp(slope * phase) / slope
 
 
 @kernel
-def _fill_table(stretches: Folded, weights: Floats, h: float, shape: Exponential, table: Floats) -> None:
+def _fill_table(stretches: Folded, weights: Floats, h: float, shape: _Exponential, table: Floats) -> None:
     slope, first, counting = shape
     for i in range(len(table)):
-        phase, weight = (
-            stretches.phase[i],
-            weights[i] * (math.exp(slope * (stretches.place[i] - first)) if slope else 1.0),
-        )
+        phase = stretches.phase[i]
+        weight = weights[i] * (math.exp(slope * (stretches.place[i] - first)) if slope else 1.0)
         table[i, IN_C], table[i, IN_B] = weights[i], weight
         if counting:  # a reading is counted where its stretch closes, and not again in the place before
             table[i, OPENING], table[i, CLOSING] = 0.0, weight * h * (stretches.key[i] < 1)
@@ -250,7 +255,7 @@ def _fill_table(stretches: Folded, weights: Floats, h: float, shape: Exponential
 
 
 @kernel
-def _complete(queries: Folded, least_weight: float, shape: Exponential, sums: Floats) -> None:
+def _complete(queries: Folded, least_weight: float, shape: _Exponential, sums: Floats) -> None:
     slope, first, counting = shape
     for j in range(len(sums)):
         # Less than half a weight is the rounding error of adding weights and taking them away again.
@@ -278,5 +283,4 @@ def _add_scaled(part: Floats, log_unit: Floats, live: Ints, sums: Floats, scale:
 def _clipped_ratios(sums: Floats, rows: Ints, found: Floats) -> None:
     for j in range(len(rows)):
         a, b, c = sums[j, 0], sums[j, 1], sums[j, 2]
-        # Without a denominator, rounding in the numerator would move an estimate by a whole window.
-        found[rows[j]] = min(max((a - b) / c, 0.0), 1.0) if c > 0 else a - b > 1e-9 * abs(a + b)
+        found[rows[j]] = min(max((a - b) / c, 0.0), 1.0) if c > 0 else a - b > _ZERO_SHARE * abs(a + b)

@@ -8,7 +8,7 @@ import numpy as np
 
 from unjitter.estimators.posterior import Posterior
 from unjitter.estimators.thesis.assumptions import check_bandwidth, check_order, one_noise
-from unjitter.estimators.thesis.one_stage import Rule, Sample
+from unjitter.estimators.thesis.one_stage import Rule, Runs
 from unjitter.likelihoods.distribution import NO_MASS
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tilt import TiltedWindow
@@ -47,15 +47,15 @@ class OneStage:
 
 @dataclass(frozen=True)
 class ThetaT(OneStage):
-    """Estimate the oracle's rule directly, as a ratio of counts of readings, for any tilt.
+    """Estimate the oracle's rule as a ratio of counts of readings, for any tilt (Nogami 1975, II.0.3, III.1.8).
 
-    `h` is the bandwidth, a share of the width of the noise: by default `n ** (-1 / (2k + 2))`, and at most 1/2 when
-    `k = 1`. With `k > 1` the rows are a sequence, and only those whose `k - 1` earlier readings lie just above this
-    row's are counted. The first `k - 1` rows take the estimate for `k = 1`.
-
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, II.0.3 and III.1.8.
+    h
+        The bandwidth, in widths of the noise: by default `n ** (-1 / (2k + 2))`, and at most 1/2 when `k = 1`.
+    k
+        Above 1, the rows are a sequence, and only those whose `k - 1` earlier readings lie just above this row's are
+        counted. The first `k - 1` rows take the estimate for `k = 1`.
 
     Examples
     --------
@@ -69,13 +69,12 @@ class ThetaT(OneStage):
 
 @dataclass(frozen=True)
 class Phi(OneStage):
-    """Fox's empirical Bayes rule, for uniform noise only. It lies between `ThetaT` and `ThetaT` plus `h` widths.
+    """Fox's empirical Bayes rule, for uniform noise only (Nogami 1975, II.0.7, III.2.2).
 
-    `h` and `k` are those of `ThetaT`.
-
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, II.0.7 and III.2.2.
+    h, k
+        As for `ThetaT`. The estimate lies between that rule's and `h` widths above it.
 
     Examples
     --------
@@ -99,34 +98,35 @@ class OneStagePosterior(Posterior):
 
     def estimates(self, rows: Observations) -> Floats:
         name, k = self.settings.name, self.settings.k
-        (_, fitted), (readings, tilt) = one_noise(self.fitted, name), one_noise(rows, name)
-        noise, width = tilt.noise, fitted.width
-        if not math.isclose(tilt.width, width) or (not fitted.is_flat and noise != fitted.noise):
+        _, fitted = one_noise(self.fitted, name)
+        readings, tilt = one_noise(rows, name)
+        if not math.isclose(tilt.width, fitted.width) or (not fitted.is_flat and tilt.noise != fitted.noise):
             raise InputError(f'method "{name}" can estimate only rows with the noise that it was fitted on')
-        shift = fitted.noise[0] - noise[0]
-        shares = self._shares(k, _sample(self.fitted, k), _sample(rows, k, shift, counted=False), fitted)
+        shift = fitted.noise[0] - tilt.noise[0]
+        depths = self._depths(k, _runs(rows, k, shift), fitted)
         if k > 1:  # rows that lack k - 1 earlier readings
-            asked = _sample(rows, 1, shift, counted=False)
-            early = asked._replace(rows=asked.rows[np.isnan(shares[asked.rows])])
-            shares[early.rows] = self._shares(1, _sample(self.fitted, 1), early, fitted)[early.rows]
-        estimates = readings - noise[0] - width * (shares if rows.present is None else shares[rows.present])
+            asked = _runs(rows, 1, shift)
+            early = asked._replace(rows=asked.rows[np.isnan(depths[asked.rows])])
+            depths[early.rows] = self._depths(1, early, fitted)[early.rows]
+        estimates = readings - tilt.noise[0] - fitted.width * (depths if rows.present is None else depths[rows.present])
         return np.clip(estimates, rows.windows.low, rows.windows.high, out=estimates)
 
-    def _shares(self, k: int, data: Sample, asked: Sample, tilt: TiltedWindow) -> Floats:
+    def _depths(self, k: int, asked: Runs, tilt: TiltedWindow) -> Floats:
+        data = _runs(self.fitted, k, weights=self.fitted.windows.weights)
         if not len(data.rows) or not len(asked.rows):
             return np.full(len(asked.readings), np.nan)
         h = replace(self.settings, k=k).bandwidth(self.fitted.windows.total)
-        return Rule(h, k, tilt, counting=isinstance(self.settings, Phi)).shares(data, asked)
+        return Rule(h, k, tilt, counting=isinstance(self.settings, Phi)).depths(data, asked)
 
 
-def _sample(rows: Observations, k: int, shift: float = 0.0, counted: bool = True) -> Sample:
+def _runs(rows: Observations, k: int, shift: float = 0.0, weights: Floats | None = None) -> Runs:
     """The rows as given, and those that end a run of `k`. A missing row is a gap that no run crosses."""
     assert rows.readings is not None
     readings = rows.spread(rows.readings + shift if shift else rows.readings)
-    weights = rows.spread(rows.windows.weights) if counted and rows.windows.weights is not None else None
+    weights = None if weights is None else rows.spread(weights)
     if rows.present is None:
         ends = np.arange(k - 1, len(readings))
     else:
         seen = np.append(0, np.cumsum(rows.present))
         ends = np.flatnonzero(seen[k:] - seen[:-k] == k) + k - 1
-    return Sample(readings, ends if weights is None else ends[weights[ends] > 0], weights, rows.windows.whole)
+    return Runs(readings, ends if weights is None else ends[weights[ends] > 0], weights, rows.windows.whole)

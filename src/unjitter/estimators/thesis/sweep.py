@@ -16,7 +16,7 @@ from unjitter.numerics.jit import kernel, vector_kernel
 # OPENING and CLOSING are an antiderivative at their ends. A table of queries has PHASE and PLACE, in order of phase.
 END, PLACE, IN_C, IN_B, OPENING, CLOSING = range(6)
 PHASE = END
-_WHOLE = 6
+COLUMNS = CLOSING + 1
 
 
 def add_sums(
@@ -31,50 +31,49 @@ def add_sums(
 
 @kernel
 def _sweep(groups: Groups, stretches: Floats, queries: Floats, h: float, depth: int, sums: Floats) -> None:
-    one, leaves = np.uint64(1), np.uint64(1 << depth)
+    one = np.uint64(1)
+    leaves = np.uint64(1 << depth)
     # Binary trees over the places: all of A, and the open part of B. At each place: A so far, and C.
     tree, here = np.zeros((2 << depth, 2)), np.zeros((1 << depth, 2))
+
+    def add_to_tree(column: int, stretch: int, amount: float) -> None:
+        node = leaves + np.uint64(stretches[stretch, PLACE])
+        for _ in range(depth):
+            tree[node, column] += amount
+            node >>= one
+
+    def cross(stretch: int, edge: int, sign: float) -> None:
+        place = np.uint64(stretches[stretch, PLACE])
+        here[place, 0] -= sign * stretches[stretch, edge]
+        here[place, 1] += sign * stretches[stretch, IN_C]
+        add_to_tree(1, stretch, sign * stretches[stretch, IN_B])
+
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]].view(np.uint32)
         query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]].view(np.uint32)
         for i in item:
-            node, whole = leaves + np.uint64(stretches[i, PLACE]), stretches[i, CLOSING] - stretches[i, OPENING]
-            for _ in range(depth):
-                tree[node, 0] += whole
-                node >>= one
+            add_to_tree(0, i, stretches[i, CLOSING] - stretches[i, OPENING])
         opened = closed = 0
         for j in query:
-            phase = queries[j, PHASE]
+            phase, place = queries[j, PHASE], np.uint64(queries[j, PLACE])
             while opened < len(item) and stretches[item[opened], END] - h <= phase:
-                i, opened = item[opened], opened + 1
-                place = np.uint64(stretches[i, PLACE])
-                here[place, 0] -= stretches[i, OPENING]
-                here[place, 1] += stretches[i, IN_C]
-                node, weight = leaves + place, stretches[i, IN_B]
-                for _ in range(depth):
-                    tree[node, 1] += weight
-                    node >>= one
+                cross(item[opened], OPENING, 1.0)
+                opened += 1
             while closed < opened and stretches[item[closed], END] <= phase:
-                i, closed = item[closed], closed + 1
-                place = np.uint64(stretches[i, PLACE])
-                here[place, 0] += stretches[i, CLOSING]
-                here[place, 1] -= stretches[i, IN_C]
-                node, weight = leaves + place, stretches[i, IN_B]
-                for _ in range(depth):
-                    tree[node, 1] -= weight
-                    node >>= one
-            place = np.uint64(queries[j, PLACE])
-            node, a, b = leaves + place, here[place, 0], 0.0
+                cross(item[closed], CLOSING, -1.0)
+                closed += 1
+            node = leaves + place
+            a, b = here[place, 0], 0.0
             for _ in range(depth):
                 earlier = (node ^ one) * (node & one)  # the node 0 holds nothing
-                a, b, node = a + tree[earlier, 0], b + tree[earlier, 1], node >> one
+                a, b = a + tree[earlier, 0], b + tree[earlier, 1]
+                node >>= one
             sums[j, 0] += a
             sums[j, 1] += b
             sums[j, 2] += here[place, 1]
         if len(item) * depth > len(tree):
-            for leaf in range(len(here)):
-                here[leaf, 0] = here[leaf, 1] = tree[leaf, 0] = tree[leaf, 1] = 0.0
-                tree[len(here) + leaf, 0] = tree[len(here) + leaf, 1] = 0.0
+            here.fill(0.0)
+            tree.fill(0.0)
             continue
         for i in item:
             place = np.uint64(stretches[i, PLACE])
@@ -89,43 +88,35 @@ def _add_pairs(groups: Groups, mask: Mask, stretches: Floats, queries: Floats, h
     at = 0
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]]
-        query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]
         size = -(-len(item) // LANES) * LANES
-        columns, local = np.zeros((7, size)), np.empty((len(query), 3))
+        columns = np.zeros((COLUMNS, size))
         for i in range(len(item)):
-            for column in range(6):
+            for column in range(COLUMNS):
                 columns[column, i] = stretches[item[i], column]
-            columns[_WHOLE, i] = columns[CLOSING, i] - columns[OPENING, i]
-        for j in range(len(query)):
-            local[j, PHASE], local[j, PLACE] = queries[query[j], PHASE], queries[query[j], PLACE]
+        wholes = columns[CLOSING] - columns[OPENING]
         first = stop = 0  # stretches before `first` are closed, and those from `stop` on not yet open
-        for j in range(len(query)):
-            phase, own, a, b, c = local[j, PHASE], local[j, PLACE], 0.0, 0.0, 0.0
+        for j in groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]:
+            phase, own = queries[j, PHASE], queries[j, PLACE]
             while first + LANES < len(item) and columns[END, first + LANES] <= phase:
                 first += LANES
             while stop < size and columns[END, stop] - h <= phase:
                 stop += LANES
+            a = b = c = 0.0
+            # Every column is read before it is chosen from, or the loops would not use vector instructions.
             for i in range(size):
-                whole = columns[_WHOLE, i]
-                a += (
-                    whole
-                    if (mask[np.uint64(at + i)] > 0) & (columns[PLACE, i] < (own + 1 if i < first else own))
-                    else 0.0
-                )
+                whole = wholes[i]
+                a += whole if (mask[np.uint64(at + i)] > 0) & (columns[PLACE, i] < own + (i < first)) else 0.0
             for step in range(stop - first):
                 near = np.uint64(first + step)
-                end, place, counts = columns[END, near], columns[PLACE, near], mask[np.uint64(at + first + step)] > 0
-                in_b, in_c, opening, closing = (
-                    columns[IN_B, near],
-                    columns[IN_C, near],
-                    columns[OPENING, near],
-                    columns[CLOSING, near],
-                )
+                end, place = columns[END, near], columns[PLACE, near]
+                in_b, in_c = columns[IN_B, near], columns[IN_C, near]
+                opening, closing = columns[OPENING, near], columns[CLOSING, near]
+                counts = mask[np.uint64(at + first + step)] > 0
                 same, opened, closed = counts & (place == own), end - h <= phase, end <= phase
                 a += (closing if same & closed else 0.0) - (opening if same & opened else 0.0)
                 b += in_b if counts & (place < own) & opened & ~closed else 0.0
                 c += in_c if same & opened & ~closed else 0.0
-            local[j, 0], local[j, 1], local[j, 2], at = a, b, c, at + size
-        for j in range(len(query)):
-            for column in range(3):
-                sums[query[j], column] += local[j, column]
+            sums[j, 0] += a
+            sums[j, 1] += b
+            sums[j, 2] += c
+            at += size

@@ -5,13 +5,13 @@ table with a line for each place and a column for each phase, so a sum over `r` 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from unjitter.estimators.thesis.assumptions import one_noise
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.tilt import TiltedWindow
+from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.windows import tie_slack
 from unjitter.numerics import quadrature
 from unjitter.numerics.arrays import Floats, Ints
@@ -19,41 +19,37 @@ from unjitter.numerics.errors import InputError
 from unjitter.numerics.jit import kernel
 from unjitter.numerics.sorting import sort_with_order
 
+# A table of this many doubles takes 400 MB.
 MOST_GRID_POINTS = 50_000_000
 # A smaller rise is rounding error, and must not pass for mass in a window that holds none.
 _LEAST_MASS = 1e-11
+# A function that is rough everywhere is halved only this often.
 _MOST_PANELS = 4096
+# `W` is clipped to [0, 1], so a larger logarithm would only overflow.
+_MOST_LOG_GROWTH = 300
 
 
-@dataclass(frozen=True, eq=False)
 class Grid:
-    """Sorted readings, the share of the weight before each, and the grid of `points` a width on which they count."""
+    """Sorted readings `x`, the share of the weight `below` each, and a grid of `points` a width on which they count."""
 
-    x: Floats
-    below: Floats
-    noise: tuple[float, float]
-    h: float
-    points: int
-    whole: bool = False
-
-    @classmethod
-    def of(
-        cls, x: Floats, weights: Floats | None, noise: tuple[float, float], h: float, points: int, whole: bool = False
-    ) -> "Grid":
-        if weights is None:
-            return cls(np.sort(x), np.arange(len(x) + 1) / len(x), noise, h, points, whole)
-        ordered, order = sort_with_order(x)
-        below = np.append(0, np.cumsum(weights[order]))
-        return cls(ordered, below / below[-1], noise, h, points, whole)
-
-    @property
-    def width(self) -> float:
-        return self.noise[1] - self.noise[0]
+    def __init__(self, rows: Observations, h: float, points: int) -> None:
+        readings, self.tilt = one_noise(rows, "two-stage")
+        self.start, self.width = self.tilt.noise[0], self.tilt.width
+        self.h, self.points = h, points
+        self.phases = np.arange(1, points + 1) / points
+        self.whole = rows.windows.whole
+        if rows.windows.weights is None:
+            self.x = np.sort(readings)
+            below = np.arange(len(rows) + 1.0)
+        else:
+            self.x, order = sort_with_order(readings)
+            below = np.append(0, np.cumsum(rows.windows.weights[order]))
+        self.below: Floats = below / below[-1]
 
     @cached_property
     def places(self) -> Floats:
         """The `p` for which the estimate can rise in `(p, p + 1]`: the place of each reading, and the one before."""
-        units = (self.x - self._slack(self.x) - self.noise[0]) / self.width
+        units = (self.x - self._slack(self.x) - self.start) / self.width
         held = np.ceil(units, out=units)[np.append(True, units[1:] != units[:-1])]
         places = np.union1d(held - 2, held - 1)
         if len(places) * self.points > MOST_GRID_POINTS:
@@ -63,13 +59,9 @@ class Grid:
             )
         return places
 
-    @property
-    def phases(self) -> Floats:
-        return np.arange(1, self.points + 1) / self.points
-
     def position(self, phase: Floats | float) -> Floats:
         """The reading at each place (a line) and phase (a column)."""
-        return np.asarray(self.noise[0] + self.width * self.places[:, None] + self.width * phase)
+        return np.asarray(self.start + self.width * self.places[:, None] + self.width * phase)
 
     def count(self, phase: Floats | float) -> Ints:
         at = self.position(phase)
@@ -79,35 +71,39 @@ class Grid:
         return self.below[self.count(phase)]
 
     def _slack(self, at: Floats) -> Floats:
-        return tie_slack(np.zeros(1) if self.whole else at, abs(self.noise[0]) + self.width, self.width)
+        return tie_slack(np.zeros(1) if self.whole else at, abs(self.start) + self.width, self.width)
 
 
-def estimate_distribution(grid: Grid, tilt: TiltedWindow) -> Distribution:
+def estimate_distribution(grid: Grid) -> Distribution:
     """The running maximum of `G*` along the grid, in the user's units."""
-    rises = np.diff(np.maximum.accumulate(raw_estimate(grid, tilt).ravel()), prepend=0)
+    rises = np.diff(np.maximum.accumulate(raw_estimate(grid).ravel()), prepend=0)
     carries = np.flatnonzero(rises > _LEAST_MASS)
     place, column = np.divmod(carries, grid.points)
     atoms = grid.width * (grid.places[place] + grid.phases[column])
     return Distribution(atoms, atoms, rises[carries] / rises[carries].sum())
 
 
-def raw_estimate(grid: Grid, tilt: TiltedWindow) -> Floats:
+def raw_estimate(grid: Grid) -> Floats:
     """`G*` on the grid: `W`, held between `F(y)` and `F(y + 1)`."""
     cdf = grid.cdf(grid.phases)
     slopes = (grid.cdf(grid.phases + grid.h) - cdf) / grid.h
-    w = np.cumsum(slopes, axis=0) if tilt.is_flat else _TiltedSums(grid, tilt).w(slopes)
+    w = np.cumsum(slopes, axis=0) if grid.tilt.is_flat else _TiltedSums(grid).w(slopes)
     return np.clip(w, cdf, grid.cdf(grid.phases + 1))
 
 
-@dataclass(frozen=True, eq=False)
 class _TiltedSums:
     """`W(y) = Q(y) / q(y) - (integral of f(t + 1) Q(t) from y - 1 to y) + (integral of dF up to y)`.
 
     `f` is taken relative to its value in the middle of each place, and `Q` to the largest `1 / f` so far.
     """
 
-    grid: Grid
-    tilt: TiltedWindow
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self.tilt = grid, grid.tilt
+        self._middles = self.tilt.log_f(self._position(0.5))
+        self._levels = self._middles[:, 0]  # log f in the middle of each place, but for a constant
+        if self.tilt.rate is not None:
+            self._levels = -self.tilt.rate * grid.width * (grid.places - grid.places[len(grid.places) // 2])
+        self._scales = np.maximum.accumulate(-self._levels)
 
     def w(self, slopes: Floats) -> Floats:
         grid = self.grid
@@ -124,28 +120,12 @@ class _TiltedSums:
         start = self._position(grid.phases)
         inverse_q = np.exp(self.tilt.log_integral(start, grid.width) - self._middles) / grid.width
         scaled = self._sum_down(slopes / self._f(grid.phases))[0] * inverse_q - integral
-        growth = np.exp(np.minimum(self._scales + self._levels, 300))[:, None]
+        growth = np.exp(np.minimum(self._scales + self._levels, _MOST_LOG_GROWTH))[:, None]
         return np.asarray(growth * scaled + np.cumsum(smoothed).reshape(slopes.shape))
 
     def _position(self, phase: Floats | float) -> Floats:
         """An exponential has the same shape in every place, so one line near 0 serves for all."""
         return self.grid.position(phase) if self.tilt.rate is None else np.atleast_2d(self.grid.width * phase)
-
-    @cached_property
-    def _middles(self) -> Floats:
-        return self.tilt.log_f(self._position(0.5))
-
-    @cached_property
-    def _levels(self) -> Floats:
-        """Log f in the middle of each place, but for a constant."""
-        if self.tilt.rate is None:
-            return self._middles[:, 0]
-        places = self.grid.places
-        return np.asarray(-self.tilt.rate * self.grid.width * (places - places[len(places) // 2]))
-
-    @cached_property
-    def _scales(self) -> Floats:
-        return np.maximum.accumulate(-self._levels)
 
     def _f(self, phase: Floats) -> Floats:
         return np.exp(self.tilt.log_f(self._position(phase)) - self._middles)
@@ -163,7 +143,8 @@ class _TiltedSums:
         halvings = 0
         while pending:
             column, low, high = pending.pop()
-            middle, nodes = (low + high) / 2, (low + high + (high - low) * quadrature.NODES) / 2
+            middle = (low + high) / 2
+            nodes = (low + high + (high - low) * quadrature.NODES) / 2
             if self.tilt.rate is not None:
                 # Each integrand is dF times a ratio of f at points whole widths apart, which is constant.
                 yield column, np.array([middle]), self._weights(low, high).sum(axis=1, keepdims=True)
@@ -182,13 +163,13 @@ class _TiltedSums:
     def _weights(self, low: float, high: float) -> Floats:
         """The integral against `dF` of the polynomial that is 1 at each node and 0 at the others."""
         grid = self.grid
-        moments = np.zeros((len(grid.places), 2 if self.tilt.rate is not None else len(quadrature.NODES) + 1))
+        to_weights = np.ones((1, 2)) if self.tilt.rate is not None else quadrature.TO_ANTIDERIVATIVE
+        moments = np.zeros((len(grid.places), to_weights.shape[1]))
         for sign, shift in ((1.0, grid.h), (-1.0, 0.0)):  # dF is a difference of F; each is integrated by parts
             first, stop = grid.count(np.array([low, high]) + shift).T.copy()
             middles = grid.position((low + high) / 2 + shift)[:, 0].copy()
             _add_moments(grid.x, grid.below, first, stop, middles, 2 / (high - low) / grid.width, sign, moments)
             moments += sign * grid.below[stop, None]
-        to_weights = np.ones((1, 2)) if self.tilt.rate is not None else quadrature.TO_ANTIDERIVATIVE
         return np.asarray(moments @ to_weights.T * ((high - low) / 2 / grid.h))
 
 
@@ -199,7 +180,8 @@ def _add_moments(
     """Subtract the weighted sums of the Chebyshev polynomials at the readings of each place's panel."""
     for place in range(len(first)):
         for i in range(first[place], stop[place]):
-            t, weight = min(max((x[i] - middles[place]) * stretch, -1.0), 1.0), sign * (below[i + 1] - below[i])
+            t = min(max((x[i] - middles[place]) * stretch, -1.0), 1.0)
+            weight = sign * (below[i + 1] - below[i])
             term, next_term = weight, weight * t
             for degree in range(moments.shape[1]):
                 moments[place, degree] -= term

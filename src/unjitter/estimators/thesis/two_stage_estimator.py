@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from unjitter.estimators.posterior import Posterior
-from unjitter.estimators.thesis.assumptions import check_bandwidth, one_noise
+from unjitter.estimators.thesis.assumptions import check_bandwidth
 from unjitter.estimators.thesis.two_stage import Grid, estimate_distribution
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import UNBOUNDED, Observations
@@ -16,21 +16,22 @@ from unjitter.likelihoods.tilted_posterior import holds_mass
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError
 
-# The finest grid of the two-stage procedure, in points per width.
+# The finest grid, in points per width. One finer would leave room for only a few widths.
 FINEST_GRID = 1_000_000
+# The reciprocal of a number such as 0.1 is whole to within this.
+_NEARLY_WHOLE = 1e-9
 
 
 @dataclass(frozen=True)
 class TwoStage:
-    """Estimate the distribution of the true values, then use Bayes' rule against it.
+    """Estimate the distribution of the true values, then use Bayes' rule against it (Nogami 1975, I.2).
 
-    The distribution comes from differences of the readings' distribution function over a bandwidth `h`, and has its
-    atoms on the multiples of `delta`, which is 1 over a whole number. Both are shares of the width of the noise. By
-    default `h = (log n / n) ** (1/4)` and `delta = 1 / ceil(1 / h)`.
-
-    References
+    Parameters
     ----------
-    Y. Nogami (1975), A Non-Regular Squared-Error Loss Set Compound Estimation Problem, chapter I, section 2.
+    h
+        The bandwidth for differences of the readings' distribution function, in widths: `(log n / n) ** (1/4)` if None.
+    delta
+        The spacing of the atoms, in widths, which is 1 over a whole number: `1 / ceil(1 / h)` if None.
 
     Examples
     --------
@@ -48,15 +49,11 @@ class TwoStage:
         if self.delta is None:
             return
         points = 1 / float(self.delta) if isinstance(self.delta, Real) and float(self.delta) > 0 else 0
-        if not 1 <= points <= FINEST_GRID or abs(points - round(points)) > 1e-9 * points:
+        if not 1 <= points <= FINEST_GRID or abs(points - round(points)) > _NEARLY_WHOLE * points:
             raise InputError(f"delta must be 1/N for a whole N from 1 to {FINEST_GRID:,}, not {self.delta!r}")
 
     def fit(self, rows: Observations) -> Posterior:
-        counted = rows.counted
-        readings, tilt = one_noise(counted, self.name)
-        h, points = self.grid_for(counted.windows.total)
-        grid = Grid.of(readings, counted.windows.weights, tilt.noise, h, points, rows.windows.whole)
-        distribution = estimate_distribution(grid, tilt)
+        distribution = estimate_distribution(Grid(rows.counted, *self.grid_for(rows.counted.windows.total)))
         if rows.bounds != UNBOUNDED:
             distribution = Distribution.of_values(np.clip(distribution.low, *rows.bounds), distribution.mass)
         return TwoStagePosterior(distribution)
@@ -65,7 +62,7 @@ class TwoStage:
         """The `h` and `1 / delta` that are used on `n` rows."""
         n = max(n, 2)  # one row would give no bandwidth
         h = (math.log(n) / n) ** 0.25 if self.h is None else float(self.h)
-        points = math.ceil(min(1 / h, 1e18) - 1e-9) if self.delta is None else round(1 / self.delta)
+        points = math.ceil(min(1 / h, 2 * FINEST_GRID) - _NEARLY_WHOLE) if self.delta is None else round(1 / self.delta)
         if points > FINEST_GRID:
             raise InputError(
                 f"h = {h:g} is too small for the default delta: give a delta of at least 1/{FINEST_GRID:,}"
