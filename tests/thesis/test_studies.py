@@ -6,8 +6,7 @@ from joblib import parallel_config
 from tests.thesis.formulas import SHAPES
 from unjitter.cli.app import run
 from unjitter.compound import DESIGNS, SEQUENCES, ThetaT, TwoStage, study
-from unjitter.compound.reproduction import RESULTS, chapter_2, findings
-from unjitter.compound.reproduction.experiments import Lab
+from unjitter.compound.reproduction import RESULTS, experiments, findings
 from unjitter.compound.reproduction.findings import SUPPORTED, TRIVIAL, UNSUPPORTED, WITHIN_ERROR, Finding, RegretCurve
 from unjitter.compound.simulation import Simulated
 from unjitter.numerics.errors import InputError
@@ -130,8 +129,11 @@ def test_verdicts_follow_from_the_numbers():
     assert Finding("", "", checks).verdict == "not supported in 2 of 4 checks"
 
 
-def test_a_quick_reproduction_writes_every_result(tmp_path):
-    """Every claim holds, but that 300 rows leave Lemma 9's bound above 1, and are too few for the limit laws."""
+def test_a_quick_reproduction_writes_every_result(tmp_path, monkeypatch):
+    # The usual quick run is too small to tell a right procedure from a wrong one.
+    monkeypatch.setattr(experiments, "_QUICK_SIZES", (300, 3000, 30_000))
+    monkeypatch.setattr(experiments, "_QUICK_REPEATS", 8)
+    monkeypatch.setattr(experiments, "_QUICK_DRAWS", 30)
     folder = tmp_path / "new" / "report"
     assert run(["reproduce", str(folder), "--quick"]) == 0
     summary, page = pl.read_csv(folder / "summary.csv"), (folder / "report.md").read_text("utf-8")
@@ -139,14 +141,7 @@ def test_a_quick_reproduction_writes_every_result(tmp_path):
     for name, (title, _, verdict) in zip(RESULTS, summary.rows(), strict=True):
         checks = pl.read_csv(folder / f"{name}.csv")
         assert checks["measured"].is_finite().all()
-        judged = checks.filter(~pl.col("case").str.starts_with("x = "))
-        assert not judged.filter(verdict=UNSUPPORTED).rows(), name
-        assert (judged["verdict"] == TRIVIAL).all() == (name == "I-lemma-9"), name
-        assert verdict.startswith(UNSUPPORTED) == (UNSUPPORTED in checks["verdict"])
+        assert verdict.startswith(SUPPORTED), (name, checks.filter(verdict=UNSUPPORTED).rows())
+        assert UNSUPPORTED not in checks["verdict"]
         assert f"| {title} | {verdict} |" in page
         assert (f"({name}.png)" in page) == (folder / f"{name}.png").exists()
-
-
-@pytest.mark.parametrize("law", [chapter_2._bias_law, chapter_2._normal_law])
-def test_the_limit_laws_hold_at_full_size(law):
-    assert {check.verdict for check in law(Lab())} <= {SUPPORTED, WITHIN_ERROR}
