@@ -28,7 +28,13 @@ _NEARLY_WHOLE = 1e-12
 
 
 class Constants(NamedTuple):
-    """With `f` scaled to a maximum of 1: `m` bounds `q`, and `lipschitz`, the thesis's `M`, the slope of `1/f`."""
+    """What the bounds need of a tilt `f`, scaled to a maximum of 1.
+
+    Parameters
+    ----------
+    m, lipschitz
+        A bound on `q`, and the thesis's `M`, a bound on the slope of `1/f`.
+    """
 
     m: float = 1.0
     lipschitz: float = 0.0

@@ -45,15 +45,18 @@ def _slide(groups: Groups, values: Floats, queries: Floats, width: float, sums: 
                     stop += 1
                 if stop == first:
                     continue
-                pivot, centre, scale = stop, theta[item[stop - 1]], logs[item[stop - 1]] if tilted else 0.0
+                pivot = stop
+                centre, scale = theta[item[stop - 1]], logs[item[stop - 1]] if tilted else 0.0
                 mass = moment = square = 0.0
                 for i in range(pivot - 1, first - 1, -1):
-                    weight, apart = math.exp(logs[item[i]] - scale) if tilted else 1.0, theta[item[i]] - centre
+                    weight = math.exp(logs[item[i]] - scale) if tilted else 1.0
+                    apart = theta[item[i]] - centre
                     mass, moment, square = mass + weight, moment + weight * apart, square + weight * apart * apart
                     left[i, 0], left[i, 1], left[i, 2] = mass, moment, square
                 mass = moment = square = 0.0
             while stop < len(item) and theta[item[stop]] <= tops[j]:
-                weight, apart = math.exp(logs[item[stop]] - scale) if tilted else 1.0, theta[item[stop]] - centre
+                weight = math.exp(logs[item[stop]] - scale) if tilted else 1.0
+                apart = theta[item[stop]] - centre
                 mass, moment, square = mass + weight, moment + weight * apart, square + weight * apart * apart
                 stop += 1
             unit = math.exp(scale - units[j]) if tilted else 1.0
@@ -70,14 +73,18 @@ def _add_pairs(groups: Groups, mask: Mask, values: Floats, queries: Floats, widt
     at = 0
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]]
+        query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]
         size = -(-len(item) // LANES) * LANES
         theta, weights = np.zeros(size), np.ones(size)
         for i in range(len(item)):
             theta[i] = values[item[i], 0]
+        local = np.empty((len(query), 2))  # read and written in loops of their own, whose cache misses overlap
+        for j in range(len(query)):
+            local[j, 0], local[j, 1] = queries[query[j], 0], queries[query[j], -1]
         first = stop = 0
         scale = np.inf
-        for j in groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]:
-            top, bottom, unit = queries[j, 0], queries[j, 0] - width, queries[j, -1]
+        for j in range(len(query)):
+            top, bottom, unit = local[j, 0], local[j, 0] - width, local[j, 1]
             mass = moment = 0.0
             if tilted and abs(unit - scale) > _RESCALE_PAST:
                 scale = unit
@@ -92,6 +99,8 @@ def _add_pairs(groups: Groups, mask: Mask, values: Floats, queries: Floats, widt
                 weight *= np.float64((mask[np.uint64(at + first + step)] > 0) & (value > bottom) & (value <= top))
                 mass, moment = mass + weight, moment + weight * (value - top)
             factor = math.exp(scale - unit) if tilted else 1.0
-            sums[j, 0] += factor * mass
-            sums[j, 1] += factor * moment
+            local[j, 0], local[j, 1] = factor * mass, factor * moment
             at += size
+        for j in range(len(query)):
+            sums[query[j], 0] += local[j, 0]
+            sums[query[j], 1] += local[j, 1]

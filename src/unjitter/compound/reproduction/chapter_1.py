@@ -14,8 +14,7 @@ from unjitter.compound.reproduction.findings import Finding, at_most
 from unjitter.compound.sampling import sample_readings
 from unjitter.compound.simulation import Simulated, squared_error
 from unjitter.estimators.registry import choose_estimator
-from unjitter.estimators.thesis import TwoStagePosterior
-from unjitter.estimators.thesis.two_stage import Grid, estimate_distribution, raw_estimate
+from unjitter.estimators.thesis.two_stage import Grid, TwoStagePosterior, estimate_distribution, raw_estimate
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import from_readings
 from unjitter.likelihoods.tilt import likelihood_of
@@ -64,8 +63,9 @@ class _Case:
     """True values and a noise for the lemmas, with `h = delta = eps = 1 / points`."""
 
     def __init__(self, lab: Lab, n: int, points: int, tilt: str | None) -> None:
-        self.n, self.points, self.tilt = lab.rows(n), points, tilt
-        self.eps = 1 / points
+        self.n = lab.rows(n)
+        self.points, self.eps = points, 1 / points
+        self.tilt = tilt
         self.theta = DESIGNS["five-values"](self.n, np.random.default_rng(lab.seed))
         self.constants = bounds.tilt_constants(tilt, self.theta.min(), self.theta.max())
         self.label = f"n = {self.n:,}, h = delta = eps = 1/{points}, {tilt or 'uniform noise'}"

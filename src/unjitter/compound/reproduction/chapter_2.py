@@ -16,7 +16,7 @@ from unjitter.estimators.thesis import OneStage, Phi, ThetaT
 from unjitter.likelihoods.observations import from_readings
 from unjitter.numerics.arrays import Floats
 
-# `h = n ** (-1 / root)` for these roots is narrower than the default, the default, and wider.
+# Bandwidths are `n ** (-1 / root)`, on each side of where the claims change: at the root 3, and at the default, 4.
 _ROOTS = 3, 4, 6
 # The limit laws are tried at a reading in each half of the window, with draws enough for a mean and for a whole law.
 _READINGS, _BIAS_DRAWS, _NORMAL_DRAWS, _NORMAL_ROWS = np.array([0.3, 0.7]), 40, 1000, 40_000

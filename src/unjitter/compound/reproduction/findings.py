@@ -38,13 +38,6 @@ class RegretCurve(NamedTuple):
     def last(self, factor: float = 1.0) -> Simulated:
         return Simulated(float(factor * self.regret[-1]), float(factor * self.standard_error[-1]))
 
-    def exponent(self) -> Simulated:
-        """The slope of log regret against log size."""
-        weights = _slope_weights(self.n)
-        regret = np.abs(self.regret[-RATE_SIZES:])
-        error = np.linalg.norm(weights * self.standard_error[-RATE_SIZES:] / regret)
-        return Simulated(float(weights @ np.log(regret)), float(error))
-
 
 Claims = Sequence[tuple[RegretCurve, Rate]]
 
@@ -94,18 +87,16 @@ def _verdict(excess: float, found: Simulated) -> str:
 
 def falls_as(curve: RegretCurve, rate: Rate, tolerance: float | None = None) -> Check:
     """Whether the regret falls at least as fast as the `rate`; or, with a `tolerance` on the exponent, just as fast."""
-    sizes = curve.n[-RATE_SIZES:]
-    claimed = float(_slope_weights(curve.n) @ np.log(rate(sizes)))
-    quantity = f"exponent of n in D, from {sizes[0]:,.0f} to {sizes[-1]:,.0f} rows"
+    n, regret, error = (line[-RATE_SIZES:] for line in (curve.n, np.abs(curve.regret), curve.standard_error))
+    centred = np.log(n) - np.log(n).mean()
+    to_slope = centred / (centred @ centred)  # least squares against log size
+    found = Simulated(float(to_slope @ np.log(regret)), float(np.linalg.norm(to_slope * error / regret)))
+    claimed = float(to_slope @ np.log(rate(n)))
+    quantity = f"exponent of n in D, from {n[0]:,.0f} to {n[-1]:,.0f} rows"
     if tolerance is None:
-        return at_most(curve.label, quantity, curve.exponent(), claimed)
-    return near(curve.label, quantity, curve.exponent(), claimed, tolerance)
+        return at_most(curve.label, quantity, found, claimed)
+    return near(curve.label, quantity, found, claimed, tolerance)
 
 
 def power(exponent: float) -> Rate:
     return lambda n: n**exponent
-
-
-def _slope_weights(n: Floats) -> Floats:
-    centred = np.log(n[-RATE_SIZES:]) - np.log(n[-RATE_SIZES:]).mean()
-    return np.asarray(centred / (centred @ centred))

@@ -121,7 +121,7 @@ def rank_edges(
     The last knot is infinite, and `passed` is the last one below each row's window.
     """
     for row in range(len(start)):
-        knot, slope = passed[row], -1.0
+        knot, slope = passed[row], -1.0  # a negative slope is one not yet worked out
         for i in range(BAND + 1):
             edge = start[row] + min(max(i, low[row]), high[row])
             while knots[knot + 1] < edge:
@@ -138,7 +138,8 @@ def gather(chances: Singles, edges: Floats, masses: Singles) -> None:
         at = edges[row, 0] * BAND
         part = min(int(at), BAND - 1)
         for i in range(BAND):
-            stop, mass = edges[row, i + 1] * BAND, 0.0
+            stop = edges[row, i + 1] * BAND
+            mass = 0.0
             while part + 1 < min(stop, BAND):
                 mass += chances[row, part] * (part + 1 - at)
                 at, part = part + 1.0, part + 1
@@ -171,7 +172,8 @@ def quantiles(masses: Singles, low: Floats, high: Floats, levels: Floats, found:
         for i in range(first, stop):
             total += masses[row, i]
         for k in range(len(levels)):
-            i, wanted = first, levels[k] * total
+            i = first
+            wanted = levels[k] * total
             while i + 1 < stop and wanted > masses[row, i]:
                 i, wanted = i + 1, wanted - masses[row, i]
             left, right = min(max(i - start, 0.0), width), min(max(i + 1 - start, 0.0), width)

@@ -19,7 +19,7 @@ from unjitter.estimators.sequence.series import FARTHEST_CELL, Series, dot, new_
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats
 
-# More rounds of EM fit noise. The prior count keeps every transition possible, and adds about one row in all.
+# Enough rounds for EM. The prior count keeps every transition possible, and adds about one row in all.
 _ROUNDS, _PRIOR_COUNT = 20, 0.0003
 # With few rows, neighbouring parts pool their counts: over this many parts, divided by the rows.
 _BLUR = 150

@@ -28,7 +28,7 @@ FARTHEST_CELL = 1e15
 _LEAST_LOG_WEIGHT = -25
 # Gaps are rounded to this many binary digits, by at most an eighth, since each length needs a table of its own.
 _GAP_DIGITS = 3
-# A block's bands stay in the processor's cache.
+# Long series are answered in blocks, which bounds the memory and shares the work between threads.
 _BLOCK = 8192
 # Rows on either side of a block that are read but not answered: more than the two filters reach together.
 _MARGIN = 320

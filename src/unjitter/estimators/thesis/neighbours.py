@@ -169,7 +169,8 @@ class Search(NamedTuple):
 
 
 def _batches(groups: Groups, running_size: Ints, limit: int) -> Iterator[Groups]:
-    cuts = [0, *(np.flatnonzero(np.diff(running_size[:-1] // limit)) + 1), len(running_size) - 1]
+    inner = np.flatnonzero(np.diff(running_size[:-1] // limit)) + 1 if running_size[-1] > limit else ()
+    cuts = [0, *inner, len(running_size) - 1]
     return (groups.part(first, stop) for first, stop in pairwise(cuts) if first < stop)
 
 

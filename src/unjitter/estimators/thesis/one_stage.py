@@ -23,10 +23,11 @@ from unjitter.numerics.threads import in_slices, in_threads
 _BLOCK_RANGE = 300
 # A numerator within this share of its terms is rounding error, which with no denominator would move a whole window.
 _ZERO_SHARE = 1e-9
-# Below these slopes an exponential is constant to a double, and its antiderivative is near 1 and needs `expm1`.
+# Below these slopes an exponential is constant to a double, and is so near 1 that its integral needs `expm1`.
 _NO_SLOPE, _GENTLE_SLOPE = 1e-100, 0.1
 # A function is read just inside the ends of a range, where it may jump.
 _INSIDE_ENDS = np.array([1e-9, 1 - 1e-9])
+# Rounding must not carry a phase up to 1.
 _LAST_PHASE = np.nextafter(1.0, 0.0)
 
 
@@ -225,7 +226,8 @@ def _fill_folded(readings: Floats, rows: Ints, key: Floats, order: Ints, width: 
         folded.phase[i] = readings[folded.rows[i]]
     for i in range(len(order)):
         place = np.rint(folded.phase[i] / width - key[i])
-        folded.key[i], folded.phase[i], folded.place[i] = key[i], (folded.phase[i] - place * width) / width, place
+        folded.key[i] = key[i]
+        folded.phase[i], folded.place[i] = (folded.phase[i] - place * width) / width, place
     for i in range(len(folded.key) - len(order)):
         again = len(order) + i
         folded.rows[again], folded.key[again] = folded.rows[i], key[i] + 1
@@ -272,9 +274,9 @@ def _add_scaled(part: Floats, log_unit: Floats, live: Ints, sums: Floats, scale:
     for i in range(len(live)):
         j = live[i]
         if part[i, 0] or part[i, 1] or part[i, 2]:
-            shrink = np.exp(-abs(log_unit[i] - scale[j])) if scale[j] > -np.inf else 0.0
-            old, new = (shrink, 1.0) if log_unit[i] > scale[j] else (1.0, shrink)
-            scale[j] = max(scale[j], log_unit[i])
+            larger = max(scale[j], log_unit[i])
+            old, new = math.exp(scale[j] - larger), math.exp(log_unit[i] - larger)
+            scale[j] = larger
             for column in range(3):
                 sums[j, column] = old * sums[j, column] + new * part[i, column]
 

@@ -16,7 +16,7 @@ from unjitter.numerics.jit import kernel, vector_kernel
 # OPENING and CLOSING are an antiderivative at their ends. A table of queries has PHASE and PLACE, in order of phase.
 END, PLACE, IN_C, IN_B, OPENING, CLOSING = range(6)
 PHASE = END
-COLUMNS = CLOSING + 1
+COLUMNS = _WHOLE = CLOSING + 1
 
 
 def add_sums(
@@ -55,13 +55,14 @@ def _sweep(groups: Groups, stretches: Floats, queries: Floats, h: float, depth: 
             add_to_tree(0, i, stretches[i, CLOSING] - stretches[i, OPENING])
         opened = closed = 0
         for j in query:
-            phase, place = queries[j, PHASE], np.uint64(queries[j, PLACE])
+            phase = queries[j, PHASE]
             while opened < len(item) and stretches[item[opened], END] - h <= phase:
                 cross(item[opened], OPENING, 1.0)
                 opened += 1
             while closed < opened and stretches[item[closed], END] <= phase:
                 cross(item[closed], CLOSING, -1.0)
                 closed += 1
+            place = np.uint64(queries[j, PLACE])
             node = leaves + place
             a, b = here[place, 0], 0.0
             for _ in range(depth):
@@ -72,8 +73,8 @@ def _sweep(groups: Groups, stretches: Floats, queries: Floats, h: float, depth: 
             sums[j, 1] += b
             sums[j, 2] += here[place, 1]
         if len(item) * depth > len(tree):
-            here.fill(0.0)
-            tree.fill(0.0)
+            for slot in range(len(tree)):
+                tree[slot, 0] = tree[slot, 1] = here[slot >> 1, 0] = here[slot >> 1, 1] = 0.0
             continue
         for i in item:
             place = np.uint64(stretches[i, PLACE])
@@ -88,15 +89,19 @@ def _add_pairs(groups: Groups, mask: Mask, stretches: Floats, queries: Floats, h
     at = 0
     for g in range(len(groups.item_ends) - 1):
         item = groups.items[0][groups.item_ends[g] : groups.item_ends[g + 1]]
+        query = groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]
         size = -(-len(item) // LANES) * LANES
-        columns = np.zeros((COLUMNS, size))
+        columns = np.zeros((COLUMNS + 1, size))
         for i in range(len(item)):
             for column in range(COLUMNS):
                 columns[column, i] = stretches[item[i], column]
-        wholes = columns[CLOSING] - columns[OPENING]
+            columns[_WHOLE, i] = columns[CLOSING, i] - columns[OPENING, i]
+        local = np.empty((len(query), 3))  # read and written in loops of their own, whose cache misses overlap
+        for j in range(len(query)):
+            local[j, PHASE], local[j, PLACE] = queries[query[j], PHASE], queries[query[j], PLACE]
         first = stop = 0  # stretches before `first` are closed, and those from `stop` on not yet open
-        for j in groups.queries[0][groups.query_ends[g] : groups.query_ends[g + 1]]:
-            phase, own = queries[j, PHASE], queries[j, PLACE]
+        for j in range(len(query)):
+            phase, own = local[j, PHASE], local[j, PLACE]
             while first + LANES < len(item) and columns[END, first + LANES] <= phase:
                 first += LANES
             while stop < size and columns[END, stop] - h <= phase:
@@ -104,8 +109,9 @@ def _add_pairs(groups: Groups, mask: Mask, stretches: Floats, queries: Floats, h
             a = b = c = 0.0
             # Every column is read before it is chosen from, or the loops would not use vector instructions.
             for i in range(size):
-                whole = wholes[i]
-                a += whole if (mask[np.uint64(at + i)] > 0) & (columns[PLACE, i] < own + (i < first)) else 0.0
+                whole = columns[_WHOLE, i]
+                passed = columns[PLACE, i] < (own + 1 if i < first else own)
+                a += whole if (mask[np.uint64(at + i)] > 0) & passed else 0.0
             for step in range(stop - first):
                 near = np.uint64(first + step)
                 end, place = columns[END, near], columns[PLACE, near]
@@ -116,7 +122,8 @@ def _add_pairs(groups: Groups, mask: Mask, stretches: Floats, queries: Floats, h
                 a += (closing if same & closed else 0.0) - (opening if same & opened else 0.0)
                 b += in_b if counts & (place < own) & opened & ~closed else 0.0
                 c += in_c if same & opened & ~closed else 0.0
-            sums[j, 0] += a
-            sums[j, 1] += b
-            sums[j, 2] += c
+            local[j, 0], local[j, 1], local[j, 2] = a, b, c
             at += size
+        for j in range(len(query)):
+            for column in range(3):
+                sums[query[j], column] += local[j, column]

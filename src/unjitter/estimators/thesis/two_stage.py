@@ -1,17 +1,23 @@
-"""The first stage of the two-stage procedure: an estimate of the distribution (Nogami 1975, I.2.4-I.2.6, I.2.27).
+"""The two-stage procedure: an estimate of the distribution, then Bayes' rule (Nogami 1975, I.2.4-I.2.6, I.2.27).
 
-Everything here is in widths, with the noise on [0, 1). The grid is held only for the places near a reading, as a
+The estimate is in widths, with the noise on [0, 1). Its grid is held only for the places near a reading, as a
 table with a line for each place and a column for each phase, so a sum over `r` is a running sum down the columns.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 
-from unjitter.estimators.thesis.assumptions import one_noise
+from unjitter.estimators.posterior import Posterior
+from unjitter.estimators.thesis.assumptions import check_bandwidth, one_noise
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.observations import UNBOUNDED, Observations
+from unjitter.likelihoods.tilted_posterior import holds_mass
 from unjitter.likelihoods.windows import tie_slack
 from unjitter.numerics import quadrature
 from unjitter.numerics.arrays import Floats, Ints
@@ -19,8 +25,10 @@ from unjitter.numerics.errors import InputError
 from unjitter.numerics.jit import kernel
 from unjitter.numerics.sorting import sort_with_order
 
-# A table of this many doubles takes 400 MB.
-MOST_GRID_POINTS = 50_000_000
+# A table of this many doubles takes 400 MB, and holds 50 widths at the most points for each.
+MOST_GRID_POINTS, FINEST_GRID = 50_000_000, 1_000_000
+# The reciprocal of a number such as 0.1 is whole to within this.
+_NEARLY_WHOLE = 1e-9
 # A smaller rise is rounding error, and must not pass for mass in a window that holds none.
 _LEAST_MASS = 1e-11
 # A function that is rough everywhere is halved only this often.
@@ -29,11 +37,70 @@ _MOST_PANELS = 4096
 _MOST_LOG_GROWTH = 300
 
 
+@dataclass(frozen=True)
+class TwoStage:
+    """Estimate the distribution of the true values, then use Bayes' rule against it (Nogami 1975, I.2).
+
+    Parameters
+    ----------
+    h
+        The bandwidth for differences of the readings' distribution function, in widths: `(log n / n) ** (1/4)` if None.
+    delta
+        The spacing of the atoms, in widths, which is 1 over a whole number: `1 / ceil(1 / h)` if None.
+
+    Examples
+    --------
+    >>> import unjitter as uj
+    >>> uj.fit([0.1, 0.4, 0.6, 0.9], noise=(0, 1), method=TwoStage(h=0.5, delta=0.25)).estimates.round(2)
+    array([-0.12, -0.12, -0.12,  0.  ])
+    """
+
+    h: float | None = None
+    delta: float | None = None
+    name: ClassVar[str] = "two-stage"
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.h)
+        if self.delta is None:
+            return
+        points = 1 / float(self.delta) if isinstance(self.delta, Real) and float(self.delta) > 0 else 0
+        if not 1 <= points <= FINEST_GRID or abs(points - round(points)) > _NEARLY_WHOLE * points:
+            raise InputError(f"delta must be 1/N for a whole N from 1 to {FINEST_GRID:,}, not {self.delta!r}")
+
+    def fit(self, rows: Observations) -> Posterior:
+        distribution = estimate_distribution(Grid(rows.counted, *self.grid_for(rows.counted.windows.total)))
+        if rows.bounds != UNBOUNDED:
+            distribution = Distribution.of_values(np.clip(distribution.low, *rows.bounds), distribution.mass)
+        return TwoStagePosterior(distribution)
+
+    def grid_for(self, n: float) -> tuple[float, int]:
+        """The `h` and `1 / delta` that are used on `n` rows."""
+        n = max(n, 2)  # one row would give no bandwidth
+        h = (math.log(n) / n) ** 0.25 if self.h is None else float(self.h)
+        points = math.ceil(min(1 / h, 2 * FINEST_GRID) - _NEARLY_WHOLE) if self.delta is None else round(1 / self.delta)
+        if points > FINEST_GRID:
+            raise InputError(
+                f"h = {h:g} is too small for the default delta: give a delta of at least 1/{FINEST_GRID:,}"
+            )
+        return h, points
+
+
+@dataclass(frozen=True, eq=False)
+class TwoStagePosterior(Posterior):
+    """Bayes' rule, except that a window which holds no mass gets its upper end, as in the thesis."""
+
+    def moments(self, rows: Observations) -> tuple[Floats, Floats]:
+        mean, variance = super().moments(rows)
+        empty = np.flatnonzero(~holds_mass(self.distribution, rows.windows) & ~np.isnan(mean))
+        mean[empty] = rows.windows.high[empty]
+        return mean, variance
+
+
 class Grid:
     """Sorted readings `x`, the share of the weight `below` each, and a grid of `points` a width on which they count."""
 
     def __init__(self, rows: Observations, h: float, points: int) -> None:
-        readings, self.tilt = one_noise(rows, "two-stage")
+        readings, self.tilt = one_noise(rows, TwoStage.name)
         self.start, self.width = self.tilt.noise[0], self.tilt.width
         self.h, self.points = h, points
         self.phases = np.arange(1, points + 1) / points
@@ -98,7 +165,8 @@ class _TiltedSums:
     """
 
     def __init__(self, grid: Grid) -> None:
-        self.grid, self.tilt = grid, grid.tilt
+        self.grid = grid
+        self.tilt = grid.tilt
         self._middles = self.tilt.log_f(self._position(0.5))
         self._levels = self._middles[:, 0]  # log f in the middle of each place, but for a constant
         if self.tilt.rate is not None:
