@@ -232,9 +232,9 @@ def test_lone_rows_under_a_tilt_lie_where_their_estimates_do(x, bounds):
 
 
 def test_widths_over_eight_decades_make_few_bins(monkeypatch):
-    learn, sizes = sys.modules["unjitter.estimators.mixture.learn"], []
-    draw = learn.draw_mixtures
-    monkeypatch.setattr(learn, "draw_mixtures", lambda *given: sizes.append(len(given[1].counts)) or draw(*given))
+    partial_fit, sizes = sys.modules["unjitter.estimators.mixture.partial_fit"], []
+    draw = partial_fit.draw_mixtures
+    monkeypatch.setattr(partial_fit, "draw_mixtures", lambda *given: sizes.append(len(given[1].counts)) or draw(*given))
     rng = np.random.default_rng(0)
     widths = 10 ** rng.uniform(-4, 4, 100_000)
     uj.fit(rng.lognormal(0, 1, 100_000) + widths * rng.random(100_000), (0, widths))

@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from tests.mixture.slow_mixture import DEVIATIONS, SHAPES, Problem
+from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
 from unjitter.estimators.mixture.bins import Bins
 from unjitter.estimators.mixture.chain import Prior
-from unjitter.estimators.mixture.evidence import gather, weighted_pieces
 from unjitter.estimators.mixture.lattice import Lattice
-from unjitter.estimators.mixture.sampling import Sampler, mass_in_windows
+from unjitter.estimators.mixture.sampling import Sampler, row_probabilities
 from unjitter.likelihoods.likelihood import FLAT
 from unjitter.likelihoods.tilt import bind_tilt
 
@@ -29,7 +29,7 @@ START = np.array([[1, 3, 0, 0.5]])
 
 def sampler_for(problem, readings, count=1.0):
     lowest = problem.lowest - 1e-5
-    frame = SimpleNamespace(lowest=lowest, highest=np.inf, pins=(problem.lowest, np.inf))
+    windows = SimpleNamespace(lowest=lowest, highest=np.inf, pins=(problem.lowest, np.inf))
     counts = np.full(len(readings), count)
     bins = Bins(np.maximum(readings - 1, lowest), readings, counts, counts)
     pieces = weighted_pieces(
@@ -38,7 +38,7 @@ def sampler_for(problem, readings, count=1.0):
     lattice = Lattice(problem.spacing, problem.spacing / 2, 0, -np.inf, np.inf) if problem.spacing else None
     prior = Prior(problem.spread, problem.lightest, problem.heaviest, *DEVIATIONS.copy())
     places = np.sort(np.append(np.tan(np.linspace(-1.57, 1.57, 100)), readings - 0.5))
-    return Sampler(gather(bins, pieces, frame, lattice), prior, problem.kinds, places, problem.most)
+    return Sampler(binned_likelihood(bins, pieces, windows, lattice), prior, problem.kinds, places, problem.most)
 
 
 def drawn(sampler, moves, keep, seed=0):
@@ -79,10 +79,10 @@ def assert_same_means(problem, found, exact, weights):
 def test_the_mass_in_each_window_is_that_of_the_betas(name):
     problem, rng = PROBLEMS[name], np.random.default_rng(0)
     readings = np.sort(rng.uniform(-0.2, 3, 45))
-    evidence = sampler_for(problem, readings).evidence
+    binned = sampler_for(problem, readings).binned
     for mixture in problem.draw(rng, 200):
         expected = problem.cdf(mixture[None], readings) - problem.cdf(mixture[None], readings - 1)
-        assert mass_in_windows(evidence, mixture[mixture[:, 1] > 0])[:45] == pytest.approx(
+        assert row_probabilities(binned, mixture[mixture[:, 1] > 0])[:45] == pytest.approx(
             expected[0], abs=1e-2 if problem.lowest > -np.inf else 1e-9
         )
 

@@ -14,7 +14,7 @@ from unjitter.estimators.mixture.sampling import Draws
 from unjitter.likelihoods.likelihood import FLAT
 from unjitter.likelihoods.tilt import likelihood_of
 
-learn = sys.modules["unjitter.estimators.mixture.learn"]
+partial_fit = sys.modules["unjitter.estimators.mixture.partial_fit"]
 
 
 @pytest.mark.parametrize("rate", [0, 1.5])
@@ -24,8 +24,8 @@ def test_the_likelihood_of_cells_is_a_plain_sum(seed, rate):
     knots, mass = np.sort(np.append(rng.uniform(-1, 4, 60), [-1, 4])), rng.exponential(1, 61)
     low, counts = np.sort(rng.uniform(0, 2, 40)), rng.integers(1, 5, 40) * 1.0
     high = low + rng.uniform(0.5, 1.2, 40)
-    frame = SimpleNamespace(likelihood=likelihood_of(f"exponential:{rate}", low, (0, 1)))
-    likelihood = CellLikelihood.of(Bins(low, high, counts, counts), knots, frame)
+    windows = SimpleNamespace(likelihood=likelihood_of(f"exponential:{rate}", low, (0, 1)))
+    likelihood = CellLikelihood.of(Bins(low, high, counts, counts), knots, windows)
 
     start, end = np.clip(knots[:-1], low[:, None], high[:, None]), np.clip(knots[1:], low[:, None], high[:, None])
     joint = mass * ((np.exp(rate * end) - np.exp(rate * start)) if rate else end - start) / np.diff(knots)
@@ -56,22 +56,22 @@ def test_a_very_unlikely_row_takes_nothing_from_the_rest():
     ids=" ".join,
 )
 def test_a_wrong_mixture_is_repaired(case, monkeypatch):
-    def one_misplaced_bell(evidence, bins, frame, hints):
-        return Draws(np.array([[1, frame.total, frame.spread, frame.spread]]), np.zeros(1, int), 1)
+    def one_misplaced_bell(binned, bins, windows, cells):
+        return Draws(np.array([[1, windows.total, windows.spread, windows.spread]]), np.zeros(1, int), 1)
 
     def error_ratio():
         errors = np.mean([measure(draw(case, 5000, seed))[:2] for seed in range(6)], axis=0)
         return np.sqrt(errors[0] / errors[1])
 
-    monkeypatch.setattr(learn, "draw_mixtures", one_misplaced_bell)
+    monkeypatch.setattr(partial_fit, "draw_mixtures", one_misplaced_bell)
     assert error_ratio() < 1.3
-    monkeypatch.setattr(learn, "repair", lambda mass, *_: (mass, 0.0))
+    monkeypatch.setattr(partial_fit, "repair", lambda mass, *_: (mass, 0.0))
     assert error_ratio() > 2
 
 
 def test_a_right_mixture_is_left_alone(monkeypatch):
-    moved, repair = [], learn.repair
-    monkeypatch.setattr(learn, "repair", lambda *given: moved.append((found := repair(*given)).moved) or found)
+    moved, repair = [], partial_fit.repair
+    monkeypatch.setattr(partial_fit, "repair", lambda *given: moved.append((found := repair(*given)).moved) or found)
     for seed in range(20):
         rng = np.random.default_rng(seed)
         uj.fit(rng.normal(0, 0.5, 1000) + rng.random(1000), (0, 1))

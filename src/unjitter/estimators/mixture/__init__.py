@@ -8,8 +8,8 @@ import numpy as np
 
 from unjitter.estimators.mixture.closed_steps import ClosedSteps
 from unjitter.estimators.mixture.draws import KeptDraws
-from unjitter.estimators.mixture.histograms import Histogram, Lesson, as_distribution, as_prior
-from unjitter.estimators.mixture.learn import learn
+from unjitter.estimators.mixture.histograms import Histogram, PartialFit, as_distribution, as_prior
+from unjitter.estimators.mixture.partial_fit import fit_part
 from unjitter.estimators.mixture.points import find_points
 from unjitter.estimators.posterior import Posterior
 from unjitter.likelihoods.distribution import Distribution
@@ -74,16 +74,20 @@ def _fit(rows: Observations) -> MixturePosterior:
     reach = tally.high if tally.readings is not None else np.maximum.accumulate(tally.high)
     gaps = tally.low[1:] - reach[:-1]
     starts = _far_gaps(tally, gaps) + 1
-    parts = [_fit_part(tally.take(slice(*part)), rows) for part in pairwise([0, *starts, len(reach)])]
-    priors, places, in_spikes, spikes, draws = zip(*parts, strict=True)
-    spikiness = float(sum(in_spikes) / tally.counts.sum())
-    doubt = _doubt(tally, rows, sum(spikes))
+    parts = [_fit_group(tally.take(slice(*part)), rows) for part in pairwise([0, *starts, len(reach)])]
+    priors, places, atom_weight, spikes, draws = zip(*parts, strict=True)
+    atom_share = float(sum(atom_weight) / tally.counts.sum())
+    uncertainty = _spike_uncertainty(tally, rows, sum(spikes))
     return MixturePosterior(
-        as_distribution(places, rows, tally), as_prior(priors, rows.step), doubt, spikiness, tuple(filter(None, draws))
+        as_distribution(places, rows, tally),
+        as_prior(priors, rows.step),
+        uncertainty,
+        atom_share,
+        tuple(filter(None, draws)),
     )
 
 
-def _doubt(tally: Tally, rows: Observations, spikes: float) -> float:
+def _spike_uncertainty(tally: Tally, rows: Observations, spikes: float) -> float:
     """A spike may be a bump too narrow for its own rows to show."""
     if rows.step is not None:
         return 0.0
@@ -106,13 +110,13 @@ def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
     return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_PARTS - 1]])
 
 
-def _fit_part(tally: Tally, rows: Observations) -> Lesson:
+def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
     middle, points = len(tally.low) // 2, find_points(tally, rows)
     if len(points) or not rows.likelihood.is_flat or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
-        return learn(tally, rows, points)
+        return fit_part(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
     places = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
-    return Lesson(Histogram(places.knots[:1], places.mass[:0]), places)
+    return PartialFit(Histogram(places.knots[:1], places.mass[:0]), places)
 
 
 def _overlap(tally: Tally) -> bool:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from unjitter.estimators.mixture.axis import Axis
+from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
 from unjitter.estimators.mixture.bins import OFFSET, SPACING, Bins, distinct, grid_around
-from unjitter.estimators.mixture.evidence import gather, weighted_pieces
-from unjitter.estimators.mixture.frame import MARGIN, Frame
 from unjitter.estimators.mixture.histograms import rebinned
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.ranked_knots import LONG
-from unjitter.estimators.mixture.sampling import mass_in_windows
+from unjitter.estimators.mixture.sampling import row_probabilities
 from unjitter.estimators.mixture.shapes import SHAPES, SPIKE
+from unjitter.estimators.mixture.standardized import MARGIN, StandardizedWindows
 from unjitter.likelihoods.likelihood import FLAT
 from unjitter.numerics.arrays import Floats, sum_by
 
@@ -24,63 +24,65 @@ _MANY_CROSSING, _PARTS = 5.03, 16
 
 
 def mean_mixture(
-    components: Floats, ends: Floats, finer: Floats, bins: Bins, frame: Frame, lattice: Lattice | None
+    components: Floats, ends: Floats, finer: Floats, bins: Bins, windows: StandardizedWindows, lattice: Lattice | None
 ) -> tuple[Floats, Floats]:
     """Knots, among them the `ends` of the bins and any `finer` ones, and the mass between them, in rows."""
-    ends = _with_margins(ends, frame, lattice)
+    ends = _with_margins(ends, windows, lattice)
     knots = ends
-    if not frame.one_width:
-        knots = _split_long_cells(distinct(np.union1d(ends, finer.clip(ends[0], ends[-1]))), bins, frame)
+    if not windows.one_width:
+        knots = _split_long_cells(distinct(np.union1d(ends, finer.clip(ends[0], ends[-1]))), bins, windows)
     spikes, rounded = components[:, 0] == SPIKE, components[:, 0] >= len(SHAPES)
-    mass = _mass_in_cells(components[~(spikes | rounded)], knots, frame, None)
+    mass = _mass_in_cells(components[~(spikes | rounded)], knots, windows, None)
     # The likelihood cannot place a spike between two ends, so where it was drawn there is only noise.
-    mass += rebinned(ends, _mass_in_cells(components[spikes], ends, frame, None), knots)
+    mass += rebinned(ends, _mass_in_cells(components[spikes], ends, windows, None), knots)
     if lattice is not None and rounded.any():
         coarse = np.concatenate(
             (knots[knots < lattice.first], lattice.around_points(lattice.blur), knots[knots > lattice.last])
         )
-        coarse = distinct(np.clip(coarse, frame.lowest, frame.highest))
-        mass += rebinned(coarse, _mass_in_cells(components[rounded], coarse, frame, lattice), knots)
+        coarse = distinct(np.clip(coarse, windows.lowest, windows.highest))
+        mass += rebinned(coarse, _mass_in_cells(components[rounded], coarse, windows, lattice), knots)
     widths = np.diff(knots)
-    return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, frame)
+    return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, windows)
 
 
-def _with_margins(ends: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
-    ends = np.concatenate((ends, frame.fixed_knots))
+def _with_margins(ends: Floats, windows: StandardizedWindows, lattice: Lattice | None) -> Floats:
+    ends = np.concatenate((ends, windows.fixed_knots))
     ends = ends[np.isfinite(ends)]
     # A logarithmic axis would stretch the upper margin without limit, so it goes on at the axis's last slope.
-    above = _MARGINS if frame.axis == Axis() else np.log1p(_MARGINS * frame.unit) / frame.unit
+    above = _MARGINS if windows.axis == Axis() else np.log1p(_MARGINS * windows.unit) / windows.unit
     knots = [ends, ends.min() - _MARGINS, ends.max() + above]
     if lattice is not None:
         knots.append(lattice.around_points(lattice.blur))
-    return distinct(np.sort(np.clip(np.concatenate(knots), frame.lowest, frame.highest)))
+    return distinct(np.sort(np.clip(np.concatenate(knots), windows.lowest, windows.highest)))
 
 
-def _split_long_cells(knots: Floats, bins: Bins, frame: Frame) -> Floats:
+def _split_long_cells(knots: Floats, bins: Bins, windows: StandardizedWindows) -> Floats:
     """Within a long stretch that many rows cross and none ends in, keep the slope that the mixture gives it."""
     widths = np.diff(knots)
     crossing = np.cumsum(
         sum_by(np.searchsorted(knots, bins.low - 1e-8), bins.counts, len(knots) + 1)
         - sum_by(np.searchsorted(knots, bins.high - 1e-8), bins.counts, len(knots) + 1)
     )
-    long = (widths > LONG * frame.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
+    long = (widths > LONG * windows.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
     inner = knots[:-1][long, None] + widths[long, None] * np.arange(1, _PARTS) / _PARTS
     return np.sort(np.append(knots, inner))
 
 
-def _unseen_density(knots: Floats, frame: Frame) -> Floats:
+def _unseen_density(knots: Floats, windows: StandardizedWindows) -> Floats:
     """The prior's own density across each cell; across an open one, that at its finite end."""
-    heights = np.hypot(frame.spread, knots)
+    heights = np.hypot(windows.spread, knots)
     heights[0], heights[-1] = (
         heights[at] if np.isfinite(heights[at]) else heights[by] for at, by in ((0, 1), (-1, -2))
     )
-    return _UNSEEN * frame.spread / np.pi / heights[:-1] / heights[1:]
+    return _UNSEEN * windows.spread / np.pi / heights[:-1] / heights[1:]
 
 
-def _mass_in_cells(components: Floats, knots: Floats, frame: Frame, lattice: Lattice | None) -> Floats:
+def _mass_in_cells(components: Floats, knots: Floats, windows: StandardizedWindows, lattice: Lattice | None) -> Floats:
     unused = knots[1:]
     cells = Bins(knots[:-1], knots[1:], unused, unused)
-    return mass_in_windows(gather(cells, weighted_pieces(cells, FLAT), frame, lattice), components)[: len(unused)]
+    return row_probabilities(binned_likelihood(cells, weighted_pieces(cells, FLAT), windows, lattice), components)[
+        : len(unused)
+    ]
 
 
 def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.estimators.mixture.frame import Frame
 from unjitter.estimators.mixture.lattice import Lattice
-from unjitter.estimators.mixture.pilot import Hints
+from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats, Ints, sum_by
 
@@ -36,50 +36,56 @@ class Bins(NamedTuple):
     knots: Floats = np.empty(0)
 
 
-def is_small(frame: Frame) -> bool:
+def is_small(windows: StandardizedWindows) -> bool:
     """Whether the chain can afford every window as it is."""
-    return frame.one_width and len(frame.counts) <= _FEW_WINDOWS and not len(frame.fixed_knots)
+    return windows.one_width and len(windows.counts) <= _FEW_WINDOWS and not len(windows.fixed_knots)
 
 
-def merge_rows(frame: Frame, npmle: Distribution, hints: Hints | None, lattice: Lattice | None) -> Bins:
-    if is_small(frame):
-        return Bins(frame.low, frame.high, frame.counts, frame.counts)
-    sharp = np.empty(0) if hints is None else _sharp_knots(hints)
+def merge_rows(
+    windows: StandardizedWindows, npmle: Distribution, cells: PilotCells | None, lattice: Lattice | None
+) -> Bins:
+    if is_small(windows):
+        return Bins(windows.low, windows.high, windows.counts, windows.counts)
+    sharp = np.empty(0) if cells is None else _sharp_knots(cells)
     if lattice is not None:  # no end may move across a point
         sharp = np.concatenate((sharp, lattice.around_points(lattice.blur / 16)))
-    if not frame.one_width:
-        return _snap(frame, _with_fixed_knots(frame, ranked_knots(frame, npmle, _RANKED_KNOTS, _ENOUGH_BINS), sharp))
-    spacing = SPACING if frame.crowded or len(frame.counts) < _ENOUGH_BINS else _COARSEST
+    if not windows.one_width:
+        return _snap(
+            windows, _with_fixed_knots(windows, ranked_knots(windows, npmle, _RANKED_KNOTS, _ENOUGH_BINS), sharp)
+        )
+    spacing = SPACING if windows.is_crowded or len(windows.counts) < _ENOUGH_BINS else _COARSEST
     while True:
-        bins = _snap(frame, _even_knots(frame, spacing, sharp))
+        bins = _snap(windows, _even_knots(windows, spacing, sharp))
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
             return bins
         spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > SPACING else 4
 
 
-def _sharp_knots(hints: Hints) -> Floats:
+def _sharp_knots(cells: PilotCells) -> Floats:
     """Knots that close in on each heavy cell, down to the gap between rows; and a finer grid over a narrow bump."""
-    low, high, rows, nearby = (part[hints.heavy, None] for part in hints[:4])
+    low, high, rows, nearby = (part[cells.heavy, None] for part in cells[:4])
     offsets = np.append(0.7071 * SPACING * 0.4 ** np.arange(10), 0)
     offsets = offsets * ((offsets * nearby > 1.03) & (rows > 20.03))
-    lines = np.unique(np.floor(hints.high[hints.clustered, None] / SPACING - OFFSET) + np.arange(-16, 24) / 8)
-    around = np.unique(np.floor(hints.high[hints.peaked, None] / SPACING - OFFSET) + np.arange(-6, 9) / 2)
+    lines = np.unique(np.floor(cells.high[cells.clustered, None] / SPACING - OFFSET) + np.arange(-16, 24) / 8)
+    around = np.unique(np.floor(cells.high[cells.peaked, None] / SPACING - OFFSET) + np.arange(-6, 9) / 2)
     return np.concatenate((low - offsets, high + offsets, SPACING * (np.append(lines, around) + OFFSET)), axis=None)
 
 
-def _even_knots(frame: Frame, spacing: float, sharp: Floats) -> Floats:
+def _even_knots(windows: StandardizedWindows, spacing: float, sharp: Floats) -> Floats:
     """A grid where there are ends, and the sharp knots; all on the steps in which ends were recorded, if any."""
     through = OFFSET * spacing
-    if frame.step:
-        spacing = frame.step * max(round(spacing / frame.step + 0.01), 1)
-        through = frame.high[len(frame.high) // 2]
-        sharp = through + frame.step * np.rint((sharp - through) / frame.step + 0.01)
-    return _with_fixed_knots(frame, *(grid_around(ends, through, spacing) for ends in (frame.low, frame.high)), sharp)
+    if windows.step:
+        spacing = windows.step * max(round(spacing / windows.step + 0.01), 1)
+        through = windows.high[len(windows.high) // 2]
+        sharp = through + windows.step * np.rint((sharp - through) / windows.step + 0.01)
+    return _with_fixed_knots(
+        windows, *(grid_around(ends, through, spacing) for ends in (windows.low, windows.high)), sharp
+    )
 
 
-def _with_fixed_knots(frame: Frame, *knots: Floats) -> Floats:
-    limits = frame.lowest, frame.highest
-    return distinct(np.sort(np.concatenate((*knots, frame.fixed_knots, limits)).clip(*limits)))
+def _with_fixed_knots(windows: StandardizedWindows, *knots: Floats) -> Floats:
+    limits = windows.lowest, windows.highest
+    return distinct(np.sort(np.concatenate((*knots, windows.fixed_knots, limits)).clip(*limits)))
 
 
 def distinct(knots: Floats) -> Floats:
@@ -96,11 +102,11 @@ def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
     return through + spacing * np.concatenate((lines, lines + 1))  # type: ignore[no-any-return]
 
 
-def _snap(frame: Frame, knots: Floats) -> Bins:
+def _snap(windows: StandardizedWindows, knots: Floats) -> Bins:
     finite = knots.clip(-1e300, 1e300)
     borders = finite[:-1] + _HALFWAY * np.diff(finite)
-    low, high, counts, exact = frame.low, frame.high, frame.counts, frame.exact
-    if frame.one_width and len(borders) < len(low) / 4:
+    low, high, counts, exact = windows.low, windows.high, windows.counts, windows.exact
+    if windows.one_width and len(borders) < len(low) / 4:
         # The rows between two borders are a run, so one of each run will do.
         runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))
         runs = runs[runs < len(low)]

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from unjitter.estimators.mixture.binned_likelihood import weighted_pieces
 from unjitter.estimators.mixture.bins import Bins
-from unjitter.estimators.mixture.evidence import weighted_pieces
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.numerics.arrays import Floats, Ints, sum_by
 from unjitter.solvers.ranges import UNIT_WEIGHTS, Ranges
 
@@ -25,14 +25,14 @@ class CellLikelihood(NamedTuple):
 
     whole: Ranges
     end_cells: Ints
-    shares: Floats
+    fractions: Floats
     factor: Floats
     row: Ints
     rows: Bins
 
     @classmethod
-    def of(cls, rows: Bins, knots: Floats, frame: Frame) -> Self:
-        low, high, factor = (part.ravel() for part in weighted_pieces(rows, frame.likelihood))
+    def of(cls, rows: Bins, knots: Floats, windows: StandardizedWindows) -> Self:
+        low, high, factor = (part.ravel() for part in weighted_pieces(rows, windows.likelihood))
         row = np.arange(len(low))
         if len(low) > len(rows.low):
             order = np.argsort(low, kind="stable")
@@ -43,7 +43,7 @@ class CellLikelihood(NamedTuple):
         last = np.maximum(np.searchsorted(knots[1:-1], high - _ON_KNOT), first)
         head = ((np.minimum(knots[first + 1], high) - low) / widths[first]).clip(0, 1)
         tail = ((high - knots[last]) / widths[last]).clip(0, 1) * (last > first)
-        if frame.likelihood.is_flat:  # only the mass of its cell matters to a row within one, and so to an exact row
+        if windows.likelihood.is_flat:  # only the mass of its cell matters to a row within one, and so to an exact row
             head[first == last] = 1
         start, stop = (first + 1).astype(np.uint32), np.maximum(last, first + 1).astype(np.uint32)
         whole = Ranges(start, stop, UNIT_WEIGHTS, len(widths), len(start))
@@ -51,7 +51,7 @@ class CellLikelihood(NamedTuple):
 
     def probability(self, mass: Floats) -> Floats:
         """Of each row, up to a constant."""
-        pieces = self.whole.covered(mass) + (self.shares * mass[self.end_cells]).sum(axis=0)
+        pieces = self.whole.covered(mass) + (self.fractions * mass[self.end_cells]).sum(axis=0)
         return np.maximum(sum_by(self.row, self.factor * pieces), 1 / _HUGE)
 
     def log(self, mass: Floats) -> float:
@@ -60,7 +60,7 @@ class CellLikelihood(NamedTuple):
     def mean_posterior(self, mass: Floats) -> Floats:
         """One EM step: where the true values of the rows that are not exact lie."""
         ratios = self.factor * (self.rows.inexact / self.probability(mass))[self.row]
-        score = sum_by(self.end_cells.ravel(), (self.shares * ratios).ravel(), len(mass))
+        score = sum_by(self.end_cells.ravel(), (self.fractions * ratios).ravel(), len(mass))
         # A running sum would lose ordinary rows beside a very unlikely one, so each range of sizes has its own.
         ratios = ratios * (self.whole.first < self.whole.stop)
         while (largest := ratios.max()) > 0:

@@ -36,7 +36,7 @@ _SPLITS = 0.05
 _MOST_SEARCHED = 256
 
 
-class Evidence(NamedTuple):
+class BinnedLikelihood(NamedTuple):
     """Windows in ascending order, each the sum of pieces: line `s` of `low`, `high` and `factor` is the `s`-th.
 
     Lines from `pieces` on hold the same pieces as a component sees them that is rounded, by at most `rounding`. The
@@ -76,7 +76,7 @@ class State(NamedTuple):
 
     mixture: Floats
     kinds: Floats
-    covered: Floats
+    row_probability: Floats
     change: Floats
 
 
@@ -113,40 +113,40 @@ def _store(table: Floats, k: int, component: Component) -> None:
 @helper
 def _extent(shapes: Floats, component: Component) -> tuple[int, float, float]:
     """The component's shape, and where it starts and ends."""
-    kind, _, mean, deviation = component
+    kind, _, mean, sd = component
     shape = np.int64(kind) - len(shapes) * (kind >= len(shapes))
-    return shape, mean - deviation * shapes[shape, 0], mean + deviation * shapes[shape, 1]  # type: ignore[return-value]
+    return shape, mean - sd * shapes[shape, 0], mean + sd * shapes[shape, 1]  # type: ignore[return-value]
 
 
 @helper
-def _pinned(evidence: Evidence, component: Component) -> Component:
-    kind, mass, mean, deviation = component
-    return kind, mass, mean if deviation > 0 else min(max(mean, evidence.pins[0]), evidence.pins[1]), deviation
+def _pinned(binned: BinnedLikelihood, component: Component) -> Component:
+    kind, mass, mean, sd = component
+    return kind, mass, mean if sd > 0 else min(max(mean, binned.pins[0]), binned.pins[1]), sd
 
 
 @helper
-def _span(evidence: Evidence, component: Component) -> tuple[int, int]:
+def _span(binned: BinnedLikelihood, component: Component) -> tuple[int, int]:
     """The windows that a component can touch."""
     if component[1] == 0:
-        return len(evidence.counts), 0
-    _, start, end = _extent(evidence.shapes, component)
-    margin = evidence.rounding * (component[0] >= len(evidence.shapes))
-    first, stop = _rank(evidence.reach, start - margin), _rank(evidence.starts, end + margin)
+        return len(binned.counts), 0
+    _, start, end = _extent(binned.shapes, component)
+    margin = binned.rounding * (component[0] >= len(binned.shapes))
+    first, stop = _rank(binned.reach, start - margin), _rank(binned.starts, end + margin)
     return first & -LANES, (stop + LANES - 1) & -LANES
 
 
 @helper
 def _add_line(
-    evidence: Evidence, line: int, component: Component, mass: float, first: int, stop: int, out: Floats
+    binned: BinnedLikelihood, line: int, component: Component, mass: float, first: int, stop: int, out: Floats
 ) -> None:
-    low, high, factor = evidence.low[line], evidence.high[line], evidence.factor[line]
-    shape, start, end = _extent(evidence.shapes, component)
-    if shape == 0 and evidence.pieces > 1:
+    low, high, factor = binned.low[line], binned.high[line], binned.factor[line]
+    shape, start, end = _extent(binned.shapes, component)
+    if shape == 0 and binned.pieces > 1:
         # A spike feels how the tilt changes within a piece, which a bump averages out.
         # Ends that were moved to knots are true to the middle of each cell.
-        rise, k = evidence.rise[line], _rank(evidence.knots, start) if len(evidence.knots) else 0
-        if 0 < k < len(evidence.knots) and evidence.knots[k] - evidence.knots[k - 1] < 1:
-            start = (evidence.knots[k] + evidence.knots[k - 1]) / 2
+        rise, k = binned.rise[line], _rank(binned.knots, start) if len(binned.knots) else 0
+        if 0 < k < len(binned.knots) and binned.knots[k] - binned.knots[k - 1] < 1:
+            start = (binned.knots[k] + binned.knots[k - 1]) / 2
         for i in range(np.uint64(first), np.uint64(stop)):
             inside = (low[i] < start) & (start <= high[i])
             by = rise[i] * ((start - low[i]) / (high[i] - low[i]) - 0.5) if inside and rise[i] else 0.0
@@ -156,7 +156,7 @@ def _add_line(
         for i in range(np.uint64(first), np.uint64(stop)):
             out[i] += mass * factor[i] * ((low[i] < start) & (start <= high[i]))
         return
-    middle, slope, c = (start + end) / 2, 2 / (end - start), evidence.shapes[shape]
+    middle, slope, c = (start + end) / 2, 2 / (end - start), binned.shapes[shape]
     c1, c2, c3, c4, c5, c6, c7, c8 = c[2], c[3], c[4], c[5], c[6], c[7], c[8], c[9]
     c9, c10, c11, c12, c13, c14, c15 = c[10], c[11], c[12], c[13], c[14], c[15], c[16]
 
@@ -173,29 +173,29 @@ def _add_line(
 
 
 @helper
-def _add(evidence: Evidence, component: Component, sign: float, span: tuple[int, int], out: Floats) -> bool:
+def _add(binned: BinnedLikelihood, component: Component, sign: float, span: tuple[int, int], out: Floats) -> bool:
     """Add the mass that a component, cut to the bounds, puts in each window; unless it lies mostly outside them."""
-    line, mass = evidence.pieces * (component[0] >= len(evidence.shapes)), sign * component[1]
-    _, start, end = _extent(evidence.shapes, component)
-    if start - evidence.rounding <= evidence.lowest or end + evidence.rounding >= evidence.highest:
-        bounds = len(evidence.counts)
+    line, mass = binned.pieces * (component[0] >= len(binned.shapes)), sign * component[1]
+    _, start, end = _extent(binned.shapes, component)
+    if start - binned.rounding <= binned.lowest or end + binned.rounding >= binned.highest:
+        bounds = len(binned.counts)
         out[bounds] = 0.0
-        _add_line(evidence, line, component, 1.0, bounds, bounds + 1, out)
+        _add_line(binned, line, component, 1.0, bounds, bounds + 1, out)
         if out[bounds] < LEAST_INSIDE:
             return False
         mass /= out[bounds]
-    for piece in range(evidence.pieces):
-        _add_line(evidence, line + piece, component, mass, span[0], span[1], out)
+    for piece in range(binned.pieces):
+        _add_line(binned, line + piece, component, mass, span[0], span[1], out)
     return True
 
 
 @helper
-def _gain(counts: Floats, covered: Floats, change: Floats, first: int, stop: int) -> float:
+def _log_likelihood_ratio(counts: Floats, row_probability: Floats, change: Floats, first: int, stop: int) -> float:
     """The sum of counts * log(1 + change / covered). The library's logarithm would not vectorise."""
     total = 0.0
     for i in range(np.uint64(first), np.uint64(stop)):
-        after = covered[i] + change[i]
-        bits = np.float64((after if after > FLOOR else FLOOR) / covered[i]).view(np.int64)
+        after = row_probability[i] + change[i]
+        bits = np.float64((after if after > FLOOR else FLOOR) / row_probability[i]).view(np.int64)
         power = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a factor between 1/sqrt(2) and sqrt(2)
         rest = np.int64(bits - (power << 52)).view(np.float64)
         z = (rest - 1) / (rest + 1)
@@ -206,20 +206,20 @@ def _gain(counts: Floats, covered: Floats, change: Floats, first: int, stop: int
 
 
 @helper
-def _scales(prior: Prior, kind: float) -> float:
+def _log_sd_range(prior: Prior, kind: float) -> float:
     """The range of the logarithm of a kind's deviation: 1 for a spike, which has none."""
     k = np.int64(kind)
     return np.log(prior.widest[k] / prior.narrowest[k]) if k else 1.0
 
 
 @helper
-def _density(prior: Prior, component: Component) -> float:
+def _prior_density(prior: Prior, component: Component) -> float:
     """The prior's density of the mean. Of the mass and deviation it asks only that they be within their limits."""
-    kind, mass, mean, deviation = component
+    kind, mass, mean, sd = component
     if mass == 0:
         return 1.0
     k = np.int64(kind)
-    if not (prior.lightest <= mass <= prior.heaviest and prior.narrowest[k] <= deviation <= prior.widest[k]):
+    if not (prior.lightest <= mass <= prior.heaviest and prior.narrowest[k] <= sd <= prior.widest[k]):
         return 0.0
     return prior.spread / np.pi / (prior.spread * prior.spread + mean * mean)
 
@@ -253,8 +253,8 @@ def _draw_kind(kinds: Floats, others: int, left_out: tuple[float, float], joined
 
 
 @helper
-def _draw_deviation(prior: Prior, kind: float, key: int) -> float:
-    return prior.narrowest[np.int64(kind)] * np.exp(_scales(prior, kind) * _uniform(key))  # type: ignore[no-any-return]
+def _draw_sd(prior: Prior, kind: float, key: int) -> float:
+    return prior.narrowest[np.int64(kind)] * np.exp(_log_sd_range(prior, kind) * _uniform(key))  # type: ignore[no-any-return]
 
 
 @helper
@@ -262,7 +262,7 @@ def _propose(
     shapes: Floats, prior: Prior, places: Floats, kinds: Floats, count: int, old: Component, key: int
 ) -> tuple[Component, Component, float]:
     """A birth, a death or a change: the component before and after, and the part of the odds that is the move's."""
-    kind, mass, mean, deviation = old
+    kind, mass, mean, sd = old
     move, dice, step = _uniform(key), _uniform(key + 1), 3 * (_uniform(key + 2) - _uniform(key + 3))
     if move < 0.15:
         kind = _draw_kind(kinds, count, (-1.0, -1.0), -1.0, key + 4)
@@ -270,7 +270,7 @@ def _propose(
         k = np.int64(place)
         mean = places[k] + (place - k) * (places[k + 1] - places[k])
         mass = prior.lightest * (prior.heaviest / prior.lightest) ** _uniform(key + 3)
-        return _NONE, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), _birth_odds(places, mean, count)
+        return _NONE, (kind, mass, mean, _draw_sd(prior, kind, key + 1)), _birth_odds(places, mean, count)
     if move < 0.3:
         return old, _NONE, 1 / _birth_odds(places, mean, count - 1) if count > 1 else 0.0
     if move > 0.88:
@@ -278,18 +278,22 @@ def _propose(
         k, was = np.int64(kind), np.int64(old[0])
         if max(prior.narrowest[k], prior.narrowest[was]) < min(prior.widest[k], prior.widest[was]):
             # The deviation can be kept, though its prior density changes.
-            return old, (kind, mass, mean, deviation), (kind != old[0]) * _scales(prior, old[0]) / _scales(prior, kind)
-        return old, (kind, mass, mean, _draw_deviation(prior, kind, key + 1)), 1.0 * (kind != old[0])
+            return (
+                old,
+                (kind, mass, mean, sd),
+                (kind != old[0]) * _log_sd_range(prior, old[0]) / _log_sd_range(prior, kind),
+            )
+        return old, (kind, mass, mean, _draw_sd(prior, kind, key + 1)), 1.0 * (kind != old[0])
     # Steps come in all sizes, down to how well the rows can tell a mass or a width, or a spike's place.
-    if move >= 0.48 and (move < 0.66 or deviation == 0):
-        step *= (deviation + 0.3) * (1 + mass) ** -(dice if deviation == 0 else 0.2 + 0.5 * dice)
-        return old, (kind, mass, mean + step, deviation), 1.0
+    if move >= 0.48 and (move < 0.66 or sd == 0):
+        step *= (sd + 0.3) * (1 + mass) ** -(dice if sd == 0 else 0.2 + 0.5 * dice)
+        return old, (kind, mass, mean + step, sd), 1.0
     stretch = np.exp(step * (prior.lightest / prior.heaviest) ** (dice / 2))
     if move < 0.48:
-        return old, (kind, mass * stretch, mean, deviation), 1.0
+        return old, (kind, mass * stretch, mean, sd), 1.0
     _, start, end = _extent(shapes, old)
     pivot = mean if move < 0.77 else (start if move < 0.825 else end)
-    return old, (kind, mass, pivot + stretch * (mean - pivot), stretch * deviation), 1.0
+    return old, (kind, mass, pivot + stretch * (mean - pivot), stretch * sd), 1.0
 
 
 @helper
@@ -308,12 +312,12 @@ def _split(whole: Component, first: float, second: float, key: int) -> tuple[Com
     Uniform draws give the first's share of the mass, the share of the variance that lies between the two, and the
     first's share of the rest. A spike takes none.
     """
-    _, mass, mean, deviation = whole
+    _, mass, mean, sd = whole
     share = _uniform(key)
     between = _uniform(key + 1) if first + second > 0 else 1.0
     within = _uniform(key + 2) if first * second > 0 else 1.0 * (first > 0)
-    apart = np.copysign(deviation * np.sqrt(between / (share * (1 - share))), _uniform(key + 3) - 0.5)
-    rest = deviation * np.sqrt(1 - between)
+    apart = np.copysign(sd * np.sqrt(between / (share * (1 - share))), _uniform(key + 3) - 0.5)
+    rest = sd * np.sqrt(1 - between)
     return (
         (first, share * mass, mean - (1 - share) * apart, rest * np.sqrt(within / share)),
         (second, (1 - share) * mass, mean + share * apart, rest * np.sqrt((1 - within) / (1 - share))),
@@ -331,40 +335,40 @@ def _split_odds(prior: Prior, whole: Component, one: Component, other: Component
         jacobian /= 2 * between * within
     if first * second > 0:
         jacobian /= 2 * first * second / within**2
-    ranges = np.log(prior.heaviest / prior.lightest) * _scales(prior, one[0]) * _scales(prior, other[0])
+    ranges = np.log(prior.heaviest / prior.lightest) * _log_sd_range(prior, one[0]) * _log_sd_range(prior, other[0])
     sides = 2
-    return _count_odds(count) * count * sides * jacobian * _scales(prior, whole[0]) / ranges  # type: ignore[no-any-return]
+    return _count_odds(count) * count * sides * jacobian * _log_sd_range(prior, whole[0]) / ranges  # type: ignore[no-any-return]
 
 
 @helper
-def _compensate(host: Component, old: Component, new: Component, moments: bool) -> tuple[Component, float]:
+def _compensate(partner: Component, old: Component, new: Component, moments: bool) -> tuple[Component, float]:
     """Change a host so that the mixture keeps its mass, and perhaps its mean and variance; and the Jacobian."""
-    kind, mass, mean, deviation = host
+    kind, mass, mean, sd = partner
     after = mass + old[1] - new[1]
     if not moments:
-        return (kind, after, mean, deviation), mass / after
+        return (kind, after, mean, sd), mass / after
     leaves, joins = old[2] - mean, new[2] - mean
     shift = (old[1] * leaves - new[1] * joins) / after
     squares = old[1] * (leaves * leaves + old[3] * old[3]) - new[1] * (joins * joins + new[3] * new[3])
-    variance = (mass * deviation * deviation + squares) / after - shift * shift
+    variance = (mass * sd * sd + squares) / after - shift * shift
     if not (after > 0 and variance > 0):
-        return host, 0.0
+        return partner, 0.0
     shrink = mass / after
-    return (kind, after, mean + shift, np.sqrt(variance)), shrink * shrink * shrink * deviation * deviation / variance
+    return (kind, after, mean + shift, np.sqrt(variance)), shrink * shrink * shrink * sd * sd / variance
 
 
 @helper
-def _attempt(evidence: Evidence, state: State, edits: Edits, needed: float) -> tuple[bool, int]:
+def _attempt(binned: BinnedLikelihood, state: State, edits: Edits, needed: float) -> tuple[bool, int]:
     """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
-    covered, change = state.covered, state.change
+    row_probability, change = state.row_probability, state.change
     edits = (
-        _pinned(evidence, edits[0]),
-        _pinned(evidence, edits[1]),
-        _pinned(evidence, edits[2]),
-        _pinned(evidence, edits[3]),
+        _pinned(binned, edits[0]),
+        _pinned(binned, edits[1]),
+        _pinned(binned, edits[2]),
+        _pinned(binned, edits[3]),
     )
-    spans = (_span(evidence, edits[0]), _span(evidence, edits[1]), _span(evidence, edits[2]), _span(evidence, edits[3]))
-    first, stop, touched = len(evidence.counts), 0, 0
+    spans = (_span(binned, edits[0]), _span(binned, edits[1]), _span(binned, edits[2]), _span(binned, edits[3]))
+    first, stop, touched = len(binned.counts), 0, 0
     for start, end in spans:
         first, stop, touched = min(first, start), max(stop, end), touched + max(end - start, 0)
     if 2 * touched + 64 < stop - first:  # a host far away is no help
@@ -372,13 +376,13 @@ def _attempt(evidence: Evidence, state: State, edits: Edits, needed: float) -> t
     for i in range(np.uint64(first), np.uint64(stop)):
         change[i] = 0.0
     for e in range(4):
-        if edits[e][1] > 0 and not _add(evidence, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
+        if edits[e][1] > 0 and not _add(binned, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
             return False, touched
-    if not _gain(evidence.counts, covered, change, first, stop) > needed:
+    if not _log_likelihood_ratio(binned.counts, row_probability, change, first, stop) > needed:
         return False, touched
     for i in range(np.uint64(first), np.uint64(stop)):
-        after = covered[i] + change[i]
-        covered[i] = after if after > FLOOR else FLOOR
+        after = row_probability[i] + change[i]
+        row_probability[i] = after if after > FLOOR else FLOOR
     return True, touched
 
 
@@ -427,13 +431,15 @@ def _choose_move(shapes: Floats, prior: Prior, places: Floats, state: State, cou
     near = 1 < others <= _MOST_SEARCHED and _uniform(key + 13) < 0.5
     h = int(_uniform(key + 10) * others)
     h = _nearest(mixture, count, before, j, j)[0] if near else h + (h >= j)
-    host, moments = _load(mixture, h), mode < 0.45 and mixture[h, 3] > 0
+    partner, moments = _load(mixture, h), mode < 0.45 and mixture[h, 3] > 0
     if not moments and old[1] == new[1]:  # there is nothing to make up for
         return j, j, (old, new, _NONE, _NONE), odds * (not near)
-    guest, jacobian = _compensate(host, old, new, moments)
-    if near and not abs(guest[2] - after) < _nearest(mixture, count, after, j, h)[1]:  # there would be no way back
+    new_partner, jacobian = _compensate(partner, old, new, moments)
+    if (
+        near and not abs(new_partner[2] - after) < _nearest(mixture, count, after, j, h)[1]
+    ):  # there would be no way back
         jacobian = 0.0
-    return j, h, (old, new, host, guest), odds * jacobian
+    return j, h, (old, new, partner, new_partner), odds * jacobian
 
 
 @helper
@@ -449,7 +455,7 @@ def _replace(state: State, count: int, k: int, old: Component, new: Component) -
 
 @bare_kernel
 def run(
-    evidence: Evidence,
+    binned: BinnedLikelihood,
     prior: Prior,
     places: Floats,
     state: State,
@@ -466,24 +472,28 @@ def run(
     """
     mixture = state.mixture
     for k in range(count):
-        component = _pinned(evidence, _load(mixture, k))
-        _add(evidence, component, 1.0, _span(evidence, component), state.covered)
+        component = _pinned(binned, _load(mixture, k))
+        _add(binned, component, 1.0, _span(binned, component), state.row_probability)
     made = drawn = 0
     while made < moves and work > 0:
         made, key, work = made + 1, key + 16, work - OVERHEAD / 3
-        j, h, edits, odds = _choose_move(evidence.shapes, prior, places, state, count, key)
-        old, new, host, guest = edits
-        odds *= _density(prior, new) * _density(prior, guest) / (_density(prior, old) * _density(prior, host))
-        if odds > 0 and (new[1] == 0 or j < len(mixture)) and (guest[1] == 0 or h < len(mixture)):
-            needed = np.log(_uniform(key + 11) / odds) + new[1] + guest[1] - old[1] - host[1]
-            accepted, touched = _attempt(evidence, state, edits, needed)
-            work -= OVERHEAD * 2 / 3 + touched * evidence.pieces / 2
+        j, h, edits, odds = _choose_move(binned.shapes, prior, places, state, count, key)
+        old, new, partner, new_partner = edits
+        odds *= (
+            _prior_density(prior, new)
+            * _prior_density(prior, new_partner)
+            / (_prior_density(prior, old) * _prior_density(prior, partner))
+        )
+        if odds > 0 and (new[1] == 0 or j < len(mixture)) and (new_partner[1] == 0 or h < len(mixture)):
+            needed = np.log(_uniform(key + 11) / odds) + new[1] + new_partner[1] - old[1] - partner[1]
+            accepted, touched = _attempt(binned, state, edits, needed)
+            work -= OVERHEAD * 2 / 3 + touched * binned.pieces / 2
             if accepted:
                 # A death moves the last component, so it comes after the other edit.
                 if new[1] > 0:
-                    count = _replace(state, _replace(state, count, j, old, new), h, host, guest)
+                    count = _replace(state, _replace(state, count, j, old, new), h, partner, new_partner)
                 else:
-                    count = _replace(state, _replace(state, count, h, host, guest), j, old, new)
+                    count = _replace(state, _replace(state, count, h, partner, new_partner), j, old, new)
         while drawn < len(draws) and (drawn + 1) * moves <= made * len(draws):
             for k in range(count):
                 _store(draws[drawn], k, _load(mixture, k))

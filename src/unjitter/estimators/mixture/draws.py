@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
 from unjitter.estimators.mixture.bins import Bins
-from unjitter.estimators.mixture.evidence import gather, weighted_pieces
-from unjitter.estimators.mixture.frame import Frame
 from unjitter.estimators.mixture.lattice import Lattice
-from unjitter.estimators.mixture.sampling import Draws, mass_in_windows
+from unjitter.estimators.mixture.sampling import Draws, row_probabilities
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.likelihood import FLAT
 from unjitter.numerics.arrays import Floats
 
@@ -18,22 +18,22 @@ class KeptDraws(NamedTuple):
     """The draws for one group of rows, which has `weight` in all. They come before the check against the NPMLE."""
 
     draws: Draws
-    frame: Frame
+    windows: StandardizedWindows
     lattice: Lattice | None
     weight: float
 
     @classmethod
-    def of(cls, draws: Draws, frame: Frame, lattice: Lattice | None) -> Self:
+    def of(cls, draws: Draws, windows: StandardizedWindows, lattice: Lattice | None) -> Self:
         """Of the frame, only the coordinates are kept."""
         none = np.empty(0)
-        coordinates = replace(frame, low=none, high=none, counts=none, exact=none > 0, likelihood=FLAT)
-        return cls(draws, coordinates, lattice, frame.total * frame.design_effect)
+        coordinates = replace(windows, low=none, high=none, counts=none, exact=none > 0, likelihood=FLAT)
+        return cls(draws, coordinates, lattice, windows.total * windows.design_effect)
 
     def cdf(self, t: Floats) -> Floats:
         """Each draw's distribution function at ascending points, a line for each draw."""
-        frame, draws = self.frame, self.draws
-        edges = np.concatenate(([-np.inf], frame.place(t), [np.inf])).clip(frame.lowest, frame.highest)
+        windows, draws = self.windows, self.draws
+        edges = np.concatenate(([-np.inf], windows.place(t), [np.inf])).clip(windows.lowest, windows.highest)
         cells = Bins(edges[:-1], edges[1:], np.ones(len(t) + 1), np.ones(len(t) + 1))
-        evidence = gather(cells, weighted_pieces(cells, FLAT), frame, self.lattice)
-        masses = np.array([mass_in_windows(evidence, draws.components[draws.mixture == i]) for i in range(draws.size)])
+        binned = binned_likelihood(cells, weighted_pieces(cells, FLAT), windows, self.lattice)
+        masses = np.array([row_probabilities(binned, draws.components[draws.mixture == i]) for i in range(draws.size)])
         return np.cumsum(masses[:, : len(t)], axis=1) / masses[:, : len(t) + 1].sum(axis=1, keepdims=True)  # type: ignore[no-any-return]

@@ -25,7 +25,7 @@ class Histogram(NamedTuple):
         return cls(knots, np.column_stack((mass, np.zeros(len(mass)))).ravel()[:-1])
 
 
-class Lesson(NamedTuple):
+class PartialFit(NamedTuple):
     """What one group of rows taught: a prior, where its inexact rows lie, and the weight in sharp components.
 
     `spikes` is how many spikes there should be. `draws` are the mixtures that the chain kept, if it ran.
@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
 
     prior: Histogram
     places: Histogram
-    in_spikes: float = 0.0
+    atom_weight: float = 0.0
     spikes: float = 0.0
     draws: KeptDraws | None = None
 
@@ -43,8 +43,8 @@ def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:
     # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
     both = np.union1d(knots, onto.clip(knots[0], knots[-1]))
     old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, onto))
-    shares = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
-    return sum_by(new.clip(0, len(onto) - 2), mass[old] * shares, len(onto) - 1)
+    fractions = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
+    return sum_by(new.clip(0, len(onto) - 2), mass[old] * fractions, len(onto) - 1)
 
 
 def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
@@ -112,6 +112,6 @@ def _with_atoms(
     ends = np.insert(high, cell[cuts], atoms[cuts])
     whole = np.insert(np.arange(len(low)), cell[cuts], cell[cuts])
     with np.errstate(invalid="ignore"):
-        shares = np.nan_to_num((ends - starts) / (high - low)[whole], nan=1.0)
+        fractions = np.nan_to_num((ends - starts) / (high - low)[whole], nan=1.0)
     at = np.searchsorted(starts, atoms)
-    return np.insert(starts, at, atoms), np.insert(ends, at, atoms), np.insert(mass[whole] * shares, at, weights)
+    return np.insert(starts, at, atoms), np.insert(ends, at, atoms), np.insert(mass[whole] * fractions, at, weights)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.tally import thin
 from unjitter.numerics.arrays import Floats
 
@@ -46,26 +46,26 @@ class Lattice(NamedTuple):
         return np.add.outer(points, [-reach, reach]).ravel()  # type: ignore[no-any-return]
 
 
-def find_lattice(frame: Frame) -> Lattice | None:
+def find_lattice(windows: StandardizedWindows) -> Lattice | None:
     """The lattice, if there is one beyond chance. The search takes the noise to be uniform."""
-    if frame.total < _FEWEST_ROWS or not frame.likelihood.is_flat:
+    if windows.total < _FEWEST_ROWS or not windows.likelihood.is_flat:
         return None
-    start, end = frame.quantiles[1] - 1.3713, frame.quantiles[-2] + 1.3713
-    picked, counts = thin(frame.counts, _MOST_ROWS)
-    low, high = frame.low[picked], frame.high[picked]
+    start, end = windows.quantiles[1] - 1.3713, windows.quantiles[-2] + 1.3713
+    picked, counts = thin(windows.counts, _MOST_ROWS)
+    low, high = windows.low[picked], windows.high[picked]
     used = (low > start) & (high < end) & (high - low > 0.0503)
     if np.count_nonzero(used) < _FEWEST_ROWS or end - start > min(50 + len(low) / 4, _LONGEST):
         return None
-    low, high, counts = low[used], high[used], counts[used] * min(_MOST_ROWS / len(frame.counts), 1)
-    finest = min(_HIGHEST_FREQUENCY, 0.3 / frame.step) if frame.step else _HIGHEST_FREQUENCY
-    frequency = _strongest_frequency(low - start, high - start, counts, end - start, 1.5 / frame.spread, finest)
+    low, high, counts = low[used], high[used], counts[used] * min(_MOST_ROWS / len(windows.counts), 1)
+    finest = min(_HIGHEST_FREQUENCY, 0.3 / windows.step) if windows.step else _HIGHEST_FREQUENCY
+    frequency = _strongest_frequency(low - start, high - start, counts, end - start, 1.5 / windows.spread, finest)
     if frequency is None:
         return None
-    sample, doubt = (low, high, counts), 0.25 / (end - start)
+    sample, radius = (low, high, counts), 0.25 / (end - start)
     # Where the window is near a whole number of spacings, a harmonic can be as strong as the lattice's own frequency.
     divisors = [k for k in range(1, 13) if k <= 2 or abs(frequency / k - max(round(frequency / k), 1)) < 0.1003]
-    divisor = max((_likeliest(*sample, frequency / k, doubt / k, 512)[2] - 1e-3 * k, k) for k in divisors)[1]
-    frequency, through, gain = _sharpen(*sample, frequency / divisor, doubt / divisor)
+    divisor = max((_likeliest(*sample, frequency / k, radius / k, 512)[2] - 1e-3 * k, k) for k in divisors)[1]
+    frequency, through, gain = _sharpen(*sample, frequency / divisor, radius / divisor)
     if gain < 6.5 + np.log(end - start):  # what the best of so many lattices gains by chance
         return None
     if frequency < 1 / _APART and gain > _FOUND_ALONE * frequency * (end - start):
@@ -74,7 +74,7 @@ def find_lattice(frame: Frame) -> Lattice | None:
     first, last = (
         through + (np.floor((at - through) / spacing) + 0.5) * spacing for at in (start - margin, end + margin)
     )
-    blur = min(spacing, 1) * min(0.2, max(2 / gain, 20 / len(counts))) + frame.step / 2
+    blur = min(spacing, 1) * min(0.2, max(2 / gain, 20 / len(counts))) + windows.step / 2
     return Lattice(spacing, through, min(blur, 0.3 * spacing), first, last)
 
 
@@ -117,21 +117,21 @@ def _excess_power(ratio: Floats) -> Floats:
     return np.interp(np.arange(len(ratio)), 0.7 * edges, typical)
 
 
-def _sharpen(low: Floats, high: Floats, counts: Floats, frequency: float, doubt: float) -> tuple[float, float, float]:
+def _sharpen(low: Floats, high: Floats, counts: Floats, frequency: float, radius: float) -> tuple[float, float, float]:
     """Close in on the likeliest lattice, until the rows can tell no more."""
     phases = 512
     while True:
-        frequency, through, gain = _likeliest(low, high, counts, frequency, doubt, phases)
+        frequency, through, gain = _likeliest(low, high, counts, frequency, radius, phases)
         if phases > min(20 * gain, 4000):
             return frequency, through, gain
-        phases, doubt = 4 * phases, doubt / 3
+        phases, radius = 4 * phases, radius / 3
 
 
 def _likeliest(
-    low: Floats, high: Floats, counts: Floats, frequency: float, doubt: float, phases: int
+    low: Floats, high: Floats, counts: Floats, frequency: float, radius: float, phases: int
 ) -> tuple[float, float, float]:
     """The likeliest frequency nearby, a point of its lattice, and the gain in log-likelihood over none."""
-    tried = frequency + doubt * np.linspace(-1, 1, 9)
+    tried = frequency + radius * np.linspace(-1, 1, 9)
     gains = np.array([_gain_by_phase(low * each, high * each, counts, phases) for each in tried])
     best, phase = np.argwhere(gains > gains.max() - 1e-6).T
     middle = len(best) // 2

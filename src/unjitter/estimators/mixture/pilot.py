@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.estimators.mixture.frame import Frame, steadied
+from unjitter.estimators.mixture.standardized import StandardizedWindows, quantized
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally, thin
@@ -15,7 +15,7 @@ from unjitter.solvers.mle import npmle_of_tally
 _ROWS_PER_UNIT, _FEWEST_ROWS = 5000, 1 << 15
 
 
-class Pilot(NamedTuple):
+class PilotNpmle(NamedTuple):
     """The NPMLE, in the user's units, of the `picked` windows, which stand for so many independent rows."""
 
     npmle: Distribution
@@ -23,7 +23,7 @@ class Pilot(NamedTuple):
     counts: Floats
 
 
-class Hints(NamedTuple):
+class PilotCells(NamedTuple):
     """The NPMLE's finite cells, with the rows in each and within half a unit.
 
     A `heavy` cell may be a spike. A `clustered` one is one of several that may be a narrow bump. Around a `peaked`
@@ -39,19 +39,21 @@ class Hints(NamedTuple):
     peaked: Bools
 
 
-def fit_pilot(tally: Tally, rows: Observations, frame: Frame) -> Pilot:
-    most = max(int(_ROWS_PER_UNIT * (1 + 2 * frame.spread)), _FEWEST_ROWS)
-    picked, counts = thin(frame.counts, most) if frame.one_width or len(frame.counts) <= most else _thin(frame, most)
+def fit_pilot(tally: Tally, rows: Observations, windows: StandardizedWindows) -> PilotNpmle:
+    most = max(int(_ROWS_PER_UNIT * (1 + 2 * windows.spread)), _FEWEST_ROWS)
+    picked, counts = (
+        thin(windows.counts, most) if windows.one_width or len(windows.counts) <= most else _thin(windows, most)
+    )
     npmle = npmle_of_tally(tally.take(picked)._replace(counts=counts), rows)
-    return Pilot(npmle, picked, counts)
+    return PilotNpmle(npmle, picked, counts)
 
 
-def _thin(frame: Frame, most: int) -> tuple[Ints, Floats]:
+def _thin(windows: StandardizedWindows, most: int) -> tuple[Ints, Floats]:
     """Thinning in order loses next to nothing among rows that differ in one number, so other windows are all kept."""
-    open_above = frame.high == np.inf
-    from_start = (frame.low == frame.low[0]) & ~(frame.exact | open_above)
-    counts = frame.counts.copy()
-    for family in map(np.flatnonzero, (frame.exact, open_above, from_start)):
+    open_above = windows.high == np.inf
+    from_start = (windows.low == windows.low[0]) & ~(windows.exact | open_above)
+    counts = windows.counts.copy()
+    for family in map(np.flatnonzero, (windows.exact, open_above, from_start)):
         kept, weights = thin(counts[family], most)
         counts[family] = 0
         counts[family[kept]] = weights
@@ -59,24 +61,24 @@ def _thin(frame: Frame, most: int) -> tuple[Ints, Floats]:
     return picked, counts[picked]
 
 
-def find_hints(npmle: Distribution, frame: Frame) -> Hints | None:
-    low, high = frame.place(npmle.low), frame.place(npmle.high)
+def pilot_cells(npmle: Distribution, windows: StandardizedWindows) -> PilotCells | None:
+    low, high = windows.place(npmle.low), windows.place(npmle.high)
     finite = high - low < 1e6
     if not finite.any():
         return None
-    low, high, own = low[finite], high[finite], steadied(npmle.mass[finite] * frame.total, 64) + 1e-3
+    low, high, own = low[finite], high[finite], quantized(npmle.mass[finite] * windows.total, 64) + 1e-3
     upto = np.append(0, np.cumsum(own))
     close, near, nearby = (
         np.diff(upto[np.searchsorted(high, np.add.outer([-by, by], high))], axis=0)[0]
         for by in (0.03104, 0.1243, 0.4967)
     )
-    if not frame.one_width:  # a spike must stand out in a typical window, which may be far more than a unit wide
-        nearby = np.maximum(nearby, frame.density / 4)
+    if not windows.one_width:  # a spike must stand out in a typical window, which may be far more than a unit wide
+        nearby = np.maximum(nearby, windows.overlap / 4)
     short = high - low < 1.01
     heavy = short & (own > 0.1503 * nearby) & (own > 8.03)
     clustered = short & (close > 0.2503 * nearby) & (close > 1000.3) & (own < 0.5003 * close)
     peaked = short & (near > 0.7503 * nearby) & (near > 30.03)
-    return Hints(*_steady_ends(low, high, heavy), own, nearby, heavy, clustered, peaked)
+    return PilotCells(*_steady_ends(low, high, heavy), own, nearby, heavy, clustered, peaked)
 
 
 def _steady_ends(low: Floats, high: Floats, heavy: Bools) -> tuple[Floats, Floats]:
@@ -85,5 +87,5 @@ def _steady_ends(low: Floats, high: Floats, heavy: Bools) -> tuple[Floats, Float
     inner_low = np.where(low < high, np.ceil(low / step - 1e-3) * step, low)
     inner_high = np.where(low < high, np.floor(high / step + 1e-3) * step, high)
     # The others are also moved off round numbers, on which recorded ends may lie.
-    low, high = steadied(low, 256) + 3.183e-4, steadied(high, 256) + 3.183e-4
+    low, high = quantized(low, 256) + 3.183e-4, quantized(high, 256) + 3.183e-4
     return np.where(heavy, inner_low, low), np.where(heavy, inner_high, high)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Bools, Floats, sum_by
@@ -34,9 +34,9 @@ def find_points(tally: Tally, rows: Observations) -> Floats:
     return np.sort(values[shared][np.argsort(-weights[shared], kind="stable")[:_MOST_POINTS]])
 
 
-def held_bounds(tally: Tally, rows: Observations, frame: Frame) -> Floats:
+def held_bounds(tally: Tally, rows: Observations, windows: StandardizedWindows) -> Floats:
     """The bounds that some window holds. Values often pile up there, as zeros or at a cap."""
-    near = np.isfinite([frame.lowest, frame.highest])
+    near = np.isfinite([windows.lowest, windows.highest])
     if rows.step is not None or not near.any():
         return np.empty(0)
     sides = zip(rows.bounds, (tally.low, tally.high), rows.closed_ends(tally), strict=True)
@@ -44,39 +44,39 @@ def held_bounds(tally: Tally, rows: Observations, frame: Frame) -> Floats:
     return np.compress(near & held, rows.bounds)
 
 
-def make_room(frame: Frame, points: Floats, closed: tuple[Bools, Bools]) -> Frame:
+def make_room(windows: StandardizedWindows, points: Floats, closed: tuple[Bools, Bools]) -> StandardizedWindows:
     """Give each point a tiny cell, which closed ends there take in and open ends leave out."""
-    places = frame.place(points)
+    places = windows.place(points)
 
     def outwards(ends: Floats | float, holds: Bools | bool) -> Floats:
         return np.where(np.abs(_nearest(places, ends) - ends) < _RADIUS / 100, np.where(holds, _RADIUS, -_RADIUS), 0)
 
-    low, high = frame.low - outwards(frame.low, closed[0]), frame.high + outwards(frame.high, closed[1])
-    below, above = float(outwards(frame.lowest, True)), float(outwards(frame.highest, True))
+    low, high = windows.low - outwards(windows.low, closed[0]), windows.high + outwards(windows.high, closed[1])
+    below, above = float(outwards(windows.lowest, True)), float(outwards(windows.highest, True))
     # Binning moves ends to the nearest knot. With one short of the next end, no other window is cut down to the point.
     knots = [places - _RADIUS, places + _RADIUS]
-    for ends, side in (high if frame.one_width else np.sort(high), 1), (-low[::-1], -1):
+    for ends, side in (high if windows.one_width else np.sort(high), 1), (-low[::-1], -1):
         following = np.searchsorted(ends, side * places + 2 * _RADIUS)
         nearest = side * ends[following.clip(max=len(ends) - 1)]
         knots.append((places + 0.7071 * (nearest - places))[(following < len(ends)) & np.isfinite(nearest)])
     return replace(
-        frame,
+        windows,
         low=low,
         high=high,
-        lowest=frame.lowest - below,
-        highest=frame.highest + above,
+        lowest=windows.lowest - below,
+        highest=windows.highest + above,
         fixed_knots=np.concatenate(knots),
-        pins=(float(frame.lowest) if below else -np.inf, float(frame.highest) if above else np.inf),
+        pins=(float(windows.lowest) if below else -np.inf, float(windows.highest) if above else np.inf),
     )
 
 
-def to_user(knots: Floats, frame: Frame, points: Floats) -> Floats:
+def to_user(knots: Floats, windows: StandardizedWindows, points: Floats) -> Floats:
     """Knots in the user's units, with the cell of each point shut on it."""
-    values = frame.value(knots)
+    values = windows.value(knots)
     if not len(points):
         return values
     nearest = _nearest(points, values)
-    return np.where(np.abs(frame.place(nearest) - knots) < 1.01 * _RADIUS, nearest, values)
+    return np.where(np.abs(windows.place(nearest) - knots) < 1.01 * _RADIUS, nearest, values)
 
 
 def _nearest(ascending: Floats, values: Floats | float) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.tally import thin
 from unjitter.numerics.arrays import Bools, Floats, Ints, sum_by
@@ -19,21 +19,21 @@ _BLUR = 1 / 64
 LONG = 0.0503
 
 
-def ranked_knots(frame: Frame, npmle: Distribution, most: int, enough_bins: float = np.inf) -> Floats:
+def ranked_knots(windows: StandardizedWindows, npmle: Distribution, most: int, enough_bins: float = np.inf) -> Floats:
     """Ends such that few others, and little of the NPMLE's mass, lie between two. An end that many share is one.
 
     There are about `most`, or more if the rows span many windows, or fewer if they would make more than `enough_bins`.
     """
-    spanned = frame.total / max(frame.density, 1) if not frame.exact.all() else 1.0
-    spanned = min(spanned, float(np.count_nonzero(~frame.exact)))
-    picked, weights = thin(frame.counts, max(_SAMPLE, int(_SAMPLE_PER_WINDOW * spanned)))
-    values, which = np.unique(np.concatenate((frame.low[picked], frame.high[picked])), return_inverse=True)
+    spanned = windows.total / max(windows.overlap, 1) if not windows.exact.all() else 1.0
+    spanned = min(spanned, float(np.count_nonzero(~windows.exact)))
+    picked, weights = thin(windows.counts, max(_SAMPLE, int(_SAMPLE_PER_WINDOW * spanned)))
+    values, which = np.unique(np.concatenate((windows.low[picked], windows.high[picked])), return_inverse=True)
     finite = np.isfinite(values)
     if np.count_nonzero(finite) < 2:
         return np.add.outer([-1, 0, 1], values[finite]).ravel()
 
     by_weight = sum_by(which, np.tile(weights, 2)) * finite
-    by_mass = np.append(0, npmle.cumulative[1:])[np.searchsorted(frame.place(npmle.high), values + 1e-9, "right")]
+    by_mass = np.append(0, npmle.cumulative[1:])[np.searchsorted(windows.place(npmle.high), values + 1e-9, "right")]
     ranks = (np.cumsum(by_weight) / by_weight.sum() + by_mass * (values < np.inf) + (values == np.inf)) / 2
 
     count = max(most, _MOST_PER_WINDOW * spanned)
@@ -42,12 +42,12 @@ def ranked_knots(frame: Frame, npmle: Distribution, most: int, enough_bins: floa
         if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
             break
         count /= np.sqrt(2)
-    long = (np.diff(values[finite]) > LONG * frame.spread) & (np.abs(by_mass[finite][:-1] - 0.5) < 0.5)
+    long = (np.diff(values[finite]) > LONG * windows.spread) & (np.abs(by_mass[finite][:-1] - 0.5) < 0.5)
     chosen[finite] |= np.append(long, False) | np.append(False, long)
-    inexact = frame.counts[picked] * ~frame.exact[picked]
+    inexact = windows.counts[picked] * ~windows.exact[picked]
     starting, ending = (sum_by(side, inexact, len(values))[finite] for side in np.split(which, 2))
-    knots = _knots_for(values[finite], starting, ending, frame.stepped)[chosen[finite]]
-    return np.concatenate((knots, _past_the_rows(frame, knots)))
+    knots = _knots_for(values[finite], starting, ending, windows.stepped)[chosen[finite]]
+    return np.concatenate((knots, _past_the_rows(windows, knots)))
 
 
 def _evenly_ranked(ranks: Floats, finite: Bools, count: int) -> Bools:
@@ -70,14 +70,14 @@ def _knots_for(values: Floats, starting: Floats, ending: Floats, stepped: bool) 
     after, before = np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)
     grain = 2.0 ** np.floor(np.log2(np.minimum(np.minimum(before, after), 1) * _BLUR * 1.0137))
     blurred = (np.floor(values / grain - 0.3183) + 0.3183 + (ending > 0)) * grain
-    windows = starting + ending
-    lone = (windows < 1.5) & (starting * ending == 0) & (not stepped)
-    return np.select([windows == 0, lone], [values + 0.4967 * after, blurred], values)
+    meeting = starting + ending
+    lone = (meeting < 1.5) & (starting * ending == 0) & (not stepped)
+    return np.select([meeting == 0, lone], [values + 0.4967 * after, blurred], values)
 
 
-def _past_the_rows(frame: Frame, knots: Floats) -> Floats:
+def _past_the_rows(windows: StandardizedWindows, knots: Floats) -> Floats:
     """Rows beyond the outer knots get cells that double in length, as the sample may have missed the farthest."""
-    beyond = np.concatenate([ends[(ends < knots[0]) | (ends > knots[-1])] for ends in (frame.low, frame.high)])
+    beyond = np.concatenate([ends[(ends < knots[0]) | (ends > knots[-1])] for ends in (windows.low, windows.high)])
     beyond = beyond[np.isfinite(beyond)]
     below, above = knots[0] - beyond.min(initial=np.inf), beyond.max(initial=-np.inf) - knots[-1]
     return np.concatenate((knots[0] - _doubling(below), knots[-1] + _doubling(above)))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats, Ints
 
@@ -31,36 +31,38 @@ class Repair(NamedTuple):
     moved: float
 
 
-def repair(mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distribution, frame: Frame) -> Repair:
-    cuts, npmle_upto = _known_to(npmle, knots, frame)
+def repair(
+    mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distribution, windows: StandardizedWindows
+) -> Repair:
+    cuts, npmle_upto = _known_to(npmle, knots, windows)
     # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
-    stride = len(frame.counts) / len(likelihood.rows.counts)
-    most = min(frame.tempering * frame.total / stride**2, _FINER**2 * len(cuts))
+    stride = len(windows.counts) / len(likelihood.rows.counts)
+    most = min(windows.tempering * windows.total / stride**2, _FINER**2 * len(cuts))
 
     # The NPMLE of a table is efficient. That of other rows is lumpy, and gains by cutting off tails that are real.
-    is_table = not frame.one_width and frame.tempering * frame.total > 2 * len(frame.counts)
+    is_table = not windows.one_width and windows.tempering * windows.total > 2 * len(windows.counts)
 
-    before, own = mass, likelihood.log(mass)
+    before, log_likelihood = mass, likelihood.log(mass)
     upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
     for chosen in _partitions(upto, most):
-        shares, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
-        rival = mass * np.repeat(shares * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
-        deviance = 2 * frame.tempering * (likelihood.log(rival) - own)
+        block_mass, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
+        alternative = mass * np.repeat(block_mass * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
+        deviance = 2 * windows.tempering * (likelihood.log(alternative) - log_likelihood)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
-        positive = int(np.count_nonzero(shares))
-        freedom = min(len(shares) - 1, 2.0 * positive)
+        positive = int(np.count_nonzero(block_mass))
+        freedom = min(len(block_mass) - 1, 2.0 * positive)
         if is_table and positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
             freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
-            mass = rival + (mass - rival) * (freedom / deviance)
-            own = likelihood.log(mass)
+            mass = alternative + (mass - alternative) * (freedom / deviance)
+            log_likelihood = likelihood.log(mass)
     return Repair(mass, float(np.abs(mass - before).sum() / mass.sum() / 2))
 
 
-def _known_to(npmle: Distribution, knots: Floats, frame: Frame) -> tuple[Ints, Floats]:
+def _known_to(npmle: Distribution, knots: Floats, windows: StandardizedWindows) -> tuple[Ints, Floats]:
     """The knots that cut none of the NPMLE's cells, and its mass below each. The outer two are always among them."""
-    passed = np.searchsorted(frame.place(npmle.high), knots + _SAME, "right")
-    entered = np.searchsorted(frame.place(npmle.low), knots - _SAME)
+    passed = np.searchsorted(windows.place(npmle.high), knots + _SAME, "right")
+    entered = np.searchsorted(windows.place(npmle.low), knots - _SAME)
     cuts = 1 + np.flatnonzero((entered <= passed)[1:-1])
     return np.concatenate(([0], cuts, [len(knots) - 1])), np.concatenate(([0], npmle.cumulative[passed[cuts]], [1]))
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from unjitter.estimators.mixture import chain
 from unjitter.estimators.mixture.bins import Bins
-from unjitter.estimators.mixture.chain import Evidence, Prior, State
-from unjitter.estimators.mixture.frame import Frame
-from unjitter.estimators.mixture.pilot import Hints
+from unjitter.estimators.mixture.chain import BinnedLikelihood, Prior, State
+from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.shapes import NARROW_BELL, SHAPE_COUNTS, SHAPES, SPIKE
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.estimators.mixture.starts import birth_places, rounded_start, smooth_start, spiky_start
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.threads import in_threads
@@ -55,7 +55,7 @@ class Draws(NamedTuple):
 class Sampler:
     """`kinds` are the prior's counts for each kind of component, and a mixture has at most `most` components."""
 
-    evidence: Evidence
+    binned: BinnedLikelihood
     prior: Prior
     kinds: Floats
     places: Floats
@@ -81,14 +81,14 @@ class Sampler:
             parts.append(Draws(draws[filled], np.nonzero(filled)[0], len(draws)))
         return Draws.joined(parts)
 
-    def anneal(self, mixture: Floats, work: float, seed: int, density: float) -> Floats:
+    def anneal(self, mixture: Floats, work: float, seed: int, overlap: float) -> Floats:
         """Settle as if there were few rows at first. With many, whatever fits a little better is never given up."""
-        stages = max(int(np.log(density / _DENSITY_AT_FIRST) / np.log(6)), 0)
+        stages = max(int(np.log(overlap / _DENSITY_AT_FIRST) / np.log(6)), 0)
         for stage in range(stages, -1, -1):
             share = 6.0**-stage
             fewer = replace(
                 self,
-                evidence=self.evidence._replace(counts=self.evidence.counts * share),
+                binned=self.binned._replace(counts=self.binned.counts * share),
                 prior=self.prior._replace(heaviest=self.prior.heaviest * share),
             )
             scale = np.array([1, share, 1, 1])
@@ -97,14 +97,14 @@ class Sampler:
 
     def score(self, mixture: Floats) -> float:
         """The log-likelihood, less about what the prior charges for each component."""
-        fit = (self.evidence.counts * np.log(np.maximum(mass_in_windows(self.evidence, mixture), chain.FLOOR))).sum()
+        fit = (self.binned.counts * np.log(np.maximum(row_probabilities(self.binned, mixture), chain.FLOOR))).sum()
         return float(fit - mixture[:, 1].sum() - _PRICE * len(mixture))
 
     def _run(
         self, state: State, count: int, seed: int, call: int, moves: int, work: float, draws: Floats
     ) -> tuple[int, int]:
         key = (seed << 48) + (call << 32)
-        return chain.run(self.evidence, self.prior, self.places, state, count, key, moves, work, draws)
+        return chain.run(self.binned, self.prior, self.places, state, count, key, moves, work, draws)
 
     def _state(self, mixture: Floats) -> State:
         prior, kind = self.prior, mixture[:, 0].astype(int)
@@ -113,35 +113,40 @@ class Sampler:
         room[: len(mixture)] = mixture
         room[: len(mixture), 1] = mixture[:, 1].clip(prior.lightest, prior.heaviest)
         room[: len(mixture), 3] = mixture[:, 3].clip(prior.narrowest[kind], prior.widest[kind])
-        windows = len(self.evidence.counts) + 1
-        return State(room, kinds, np.full(windows, chain.FLOOR), np.empty(windows))
+        size = len(self.binned.counts) + 1
+        return State(room, kinds, np.full(size, chain.FLOOR), np.empty(size))
 
 
-def mass_in_windows(evidence: Evidence, components: Floats) -> Floats:
-    covered = np.zeros(len(evidence.counts) + 1)
-    state, prior = State(components, covered, covered, covered), Prior(1.0, 1.0, 1.0, covered, covered)
-    chain.run(evidence, prior, covered, state, len(components), 0, 0, 0.0, _NO_DRAWS)
-    return covered[:-1]
+def row_probabilities(binned: BinnedLikelihood, components: Floats) -> Floats:
+    row_probability = np.zeros(len(binned.counts) + 1)
+    state, prior = (
+        State(components, row_probability, row_probability, row_probability),
+        Prior(1.0, 1.0, 1.0, row_probability, row_probability),
+    )
+    chain.run(binned, prior, row_probability, state, len(components), 0, 0, 0.0, _NO_DRAWS)
+    return row_probability[:-1]
 
 
-def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, hints: Hints | None) -> Draws:
+def draw_mixtures(
+    binned: BinnedLikelihood, bins: Bins, windows: StandardizedWindows, cells: PilotCells | None
+) -> Draws:
     """Mixtures from the posterior.
 
     A chain crosses slowly between a smooth fit and one of many spikes, or a rounded one. So it starts from each, and
     goes on from those that then fit about best.
     """
-    smooth = smooth_start(bins, frame)
-    sampler = Sampler(evidence, *_prior(frame, smooth, 2 * evidence.rounding), birth_places(frame, hints))
-    work = _budget(evidence, frame, len(smooth))
-    starts = [rounded_start(smooth, 2 * evidence.rounding) if evidence.rounding else smooth]
-    if hints is not None:
-        starts.append(spiky_start(hints, frame, smooth))
+    smooth = smooth_start(bins, windows)
+    sampler = Sampler(binned, *_prior(windows, smooth, 2 * binned.rounding), birth_places(windows, cells))
+    work = _budget(binned, windows, len(smooth))
+    starts = [rounded_start(smooth, 2 * binned.rounding) if binned.rounding else smooth]
+    if cells is not None:
+        starts.append(spiky_start(cells, windows, smooth))
     chains, in_parallel = range(len(starts)), work > _WORTH_A_THREAD
-    densities = frame.density, 1.0  # spikes that were found with all the rows would melt away
-    tried = in_threads(lambda k: sampler.anneal(starts[k], _TRIAL * work, k, densities[k]), chains, in_parallel)
+    overlaps = windows.overlap, 1.0  # spikes that were found with all the rows would melt away
+    tried = in_threads(lambda k: sampler.anneal(starts[k], _TRIAL * work, k, overlaps[k]), chains, in_parallel)
     scores = [sampler.score(mixture) for mixture in tried] if len(tried) > 1 else [0.0]
     share = (1 / len(chains) - _TRIAL) * work
-    keep = int(np.clip(3e7 / len(evidence.counts), 4, _MIXTURES_KEPT)) // len(chains)
+    keep = int(np.clip(3e7 / len(binned.counts), 4, _MIXTURES_KEPT)) // len(chains)
 
     def draw(k: int) -> Draws:
         start = tried[k if scores[k] > max(scores) - _CLOSE else np.argmax(scores)]
@@ -151,11 +156,11 @@ def draw_mixtures(evidence: Evidence, bins: Bins, frame: Frame, hints: Hints | N
     return Draws.joined(in_threads(draw, chains, in_parallel))
 
 
-def _prior(frame: Frame, start: Floats, spacing: float) -> tuple[Prior, Floats]:
+def _prior(windows: StandardizedWindows, start: Floats, spacing: float) -> tuple[Prior, Floats]:
     """The prior, and its count for each kind. `spacing` is that of the lattice, or 0."""
     # A bump narrower than the rows can resolve would be one more way of drawing a spike.
-    least = np.clip(0.4 / np.sqrt(frame.density), 0.003, 0.1)
-    most = max(2 * frame.spread, 1.5 * start[:, 3].max(), np.ptp(frame.quantiles) / 4, 2 * spacing)
+    least = np.clip(0.4 / np.sqrt(windows.overlap), 0.003, 0.1)
+    most = max(2 * windows.spread, 1.5 * start[:, 3].max(), np.ptp(windows.quantiles) / 4, 2 * spacing)
     narrowest, widest = np.full((2, len(SHAPES)), least), np.full((2, len(SHAPES)), most)
     kinds = np.outer([1, 0.5 if spacing else 0], SHAPE_COUNTS)
     narrowest[0, SPIKE] = widest[0, SPIKE] = 0
@@ -163,13 +168,13 @@ def _prior(frame: Frame, start: Floats, spacing: float) -> tuple[Prior, Floats]:
     # A rounded component must span several points: on one it would be a spike that paid nothing for its place.
     narrowest[1] = max(least, spacing)
     kinds[1, [SPIKE, NARROW_BELL]] = 0
-    heaviest = _HEAVIEST * max(frame.total, _LIGHTEST)
-    return Prior(0.7 * frame.spread, _LIGHTEST, heaviest, narrowest.ravel(), widest.ravel()), kinds.ravel()
+    heaviest = _HEAVIEST * max(windows.total, _LIGHTEST)
+    return Prior(0.7 * windows.spread, _LIGHTEST, heaviest, narrowest.ravel(), widest.ravel()), kinds.ravel()
 
 
-def _budget(evidence: Evidence, frame: Frame, components: int) -> float:
+def _budget(binned: BinnedLikelihood, windows: StandardizedWindows, components: int) -> float:
     """Work, in windows touched. It follows the rows and never the clock, so that results repeat."""
-    windows = len(evidence.counts)
-    by_rows = min(400 * frame.total**2, max(4e6 + 6.5e3 * frame.total, 7e5 * components), 6e7)
-    by_rows *= np.clip(windows / 900, 1, 1.7)
-    return float(max(by_rows, 3e5, 50 * windows + 100 * chain.OVERHEAD * components) * np.sqrt(evidence.pieces))
+    size = len(binned.counts)
+    by_rows = min(400 * windows.total**2, max(4e6 + 6.5e3 * windows.total, 7e5 * components), 6e7)
+    by_rows *= np.clip(size / 900, 1, 1.7)
+    return float(max(by_rows, 3e5, 50 * size + 100 * chain.OVERHEAD * components) * np.sqrt(binned.pieces))

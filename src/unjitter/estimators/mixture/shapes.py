@@ -16,7 +16,7 @@ _SPIKE_COUNT = 0.7
 
 def _describe(a: int, b: int) -> Floats:
     """How many standard deviations the ends lie below and above the mean, then the integral's terms on [-1, 1]."""
-    deviation, degree = np.sqrt(a * b / (a + b + 1)), a + b - 1
+    sd, degree = np.sqrt(a * b / (a + b + 1)), a + b - 1
     terms = [
         sum(
             comb(degree, k) * comb(k, power - i) * comb(degree - k, i) * (-1) ** i
@@ -26,7 +26,7 @@ def _describe(a: int, b: int) -> Floats:
         / 2**degree
         for power in range(1, _DEGREE + 1)
     ]
-    return np.array([a / deviation, b / deviation, *terms])
+    return np.array([a / sd, b / sd, *terms])
 
 
 SHAPES: Floats = np.array([np.zeros(2 + _DEGREE)] + [_describe(a, b) for a, b, _ in _BETAS])

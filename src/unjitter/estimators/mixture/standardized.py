@@ -27,7 +27,7 @@ MARGIN = 4.03
 
 
 @dataclass(frozen=True)
-class Frame:
+class StandardizedWindows:
     """Distinct windows, ascending, with counts of independent rows, each of which has a weight of `design_effect`.
 
     The rows are worth `tempering` times these counts.
@@ -71,17 +71,17 @@ class Frame:
         design_effect = rows.design_effect * tempering
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
 
-        picked, shares = thin(counts, _SUMMARY_ROWS)
+        picked, weights = thin(counts, _SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
         if not one_width:
-            low, high = telling_ends(low, high)
-        quantiles = _quantiles(low + (high - low) / 2, shares, 65)
-        unit = (rows.width or _unit(low, high, shares, quantiles)) / _steepness(rows, low, high)
+            low, high = informative_ends(low, high)
+        quantiles = _quantiles(low + (high - low) / 2, weights, 65)
+        unit = (rows.width or _unit(low, high, weights, quantiles)) / _steepness(rows, low, high)
         if npmle is not None:
             quantiles = _quantiles_of_cells(npmle, axis, low.min(), high.max())
         origin = quantiles[32]
         lowest, highest = (_limits(tally, rows, axis, one_width) - origin) / unit
-        frame = cls(
+        windows = cls(
             low=(tally.low - origin) / unit,
             high=(tally.high - origin) / unit,
             counts=counts,
@@ -91,7 +91,7 @@ class Frame:
             axis=axis,
             origin=origin,
             unit=unit,
-            quantiles=steadied((quantiles - origin) / unit, 64),
+            quantiles=quantized((quantiles - origin) / unit, 64),
             step=step / unit if _FINE_STEP < step / unit < np.inf and axis == Axis() else 0.0,
             stepped=0 < step < np.inf,
             lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
@@ -101,8 +101,8 @@ class Frame:
             exact=exact,
             fixed_knots=np.empty(0),
         )
-        frame = frame if rows.likelihood.is_flat else frame._tempered()
-        return frame._tiling(rows.width / unit) if rows.width and frame.step else frame
+        windows = windows if rows.likelihood.is_flat else windows._tempered()
+        return windows._tiling(rows.width / unit) if rows.width and windows.step else windows
 
     def place(self, values: Floats) -> Floats:
         """Where the user's values lie in the frame."""
@@ -117,22 +117,22 @@ class Frame:
         return float(max(self.quantiles[58] - self.quantiles[6], 0.5) / 2)
 
     @cached_property
-    def density(self) -> float:
+    def overlap(self) -> float:
         """How many rows a typical window overlaps on one side."""
-        windows = np.flatnonzero(~self.exact) if self.exact.any() and not self.exact.all() else range(len(self.low))
-        picked = np.asarray(windows[:: 1 + len(windows) // 512])
+        inexact = np.flatnonzero(~self.exact) if self.exact.any() and not self.exact.all() else range(len(self.low))
+        picked = np.asarray(inexact[:: 1 + len(inexact) // 512])
         later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - picked
         overlap = np.average(later, weights=self.counts[picked]) * self.total / len(self.low)
-        return float(2 ** steadied(np.log2(overlap + 1e-3), 2))
+        return float(2 ** quantized(np.log2(overlap + 1e-3), 2))
 
     @property
-    def crowded(self) -> bool:
+    def is_crowded(self) -> bool:
         """Whether windows overlap enough for a spike to show."""
-        return self.density > 4.03
+        return self.overlap > 4.03
 
     def _tempered(self) -> Self:
         """Windows stand for a tilt only nearly, and with very many rows the chain would fit the difference."""
-        excess = max(self.density / _MOST_TILTED_ROWS, 1)
+        excess = max(self.overlap / _MOST_TILTED_ROWS, 1)
         return replace(
             self, counts=self.counts / excess, total=self.total / excess, design_effect=self.design_effect * excess
         )
@@ -147,7 +147,7 @@ class Frame:
         return replace(self, low=low, high=high)
 
 
-def telling_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+def informative_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """A window with one open end shrinks to its other.
 
     An outermost end, such as 0, says no more than an open one, unless there is nothing else to give a scale.
@@ -161,7 +161,7 @@ def telling_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.where(from_start, high, low), np.where(to_end, low, high)
 
 
-def steadied(values: Floats, parts: int) -> Floats:
+def quantized(values: Floats, parts: int) -> Floats:
     """Rounded to a part of 1. The chain takes the same path only from the same bits, which a shift must not change."""
     return np.rint(values * parts + 0.0137) / parts
 
@@ -220,13 +220,13 @@ def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
     return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])  # type: ignore[no-any-return]
 
 
-def _unit(low: Floats, high: Floats, shares: Floats, quantiles: Floats) -> float:
+def _unit(low: Floats, high: Floats, weights: Floats, quantiles: Floats) -> float:
     """The lower quartile of the widths, or the range of the middles if that is all there is."""
     wide = low < high
     if not wide.any():
         return float((quantiles[56] - quantiles[8]) / 4 or np.ptp(quantiles) or 1.0)
     widths = (high - low)[wide]
-    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, shares[wide], 5)[1]
+    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, weights[wide], 5)[1]
     return float(unit)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from unjitter.estimators.mixture.bins import Bins
-from unjitter.estimators.mixture.chain import LANES, Evidence
-from unjitter.estimators.mixture.frame import Frame
+from unjitter.estimators.mixture.chain import LANES, BinnedLikelihood
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.shapes import SHAPES
+from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.likelihood import Likelihood, Pieces
 
 # A likelihood is taken as constant on each of at least this many pieces of a window.
@@ -20,21 +20,23 @@ def weighted_pieces(bins: Bins, likelihood: Likelihood) -> Pieces:
     return likelihood.on_grid(bins.low, bins.high, pieces)
 
 
-def gather(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) -> Evidence:
-    windows = len(bins.counts)
-    counts = np.zeros(windows + -windows % LANES)
-    counts[:windows] = bins.counts
+def binned_likelihood(
+    bins: Bins, pieces: Pieces, windows: StandardizedWindows, lattice: Lattice | None
+) -> BinnedLikelihood:
+    size = len(bins.counts)
+    counts = np.zeros(size + -size % LANES)
+    counts[:size] = bins.counts
     padded = np.zeros((3, len(pieces[0]), len(counts) + 1))
-    padded[:, :, :windows] = pieces
+    padded[:, :, :size] = pieces
     low, high, factor = padded
-    low[:, -1], high[:, -1], factor[:, -1] = frame.lowest, frame.highest, 1.0
+    low[:, -1], high[:, -1], factor[:, -1] = windows.lowest, windows.highest, 1.0
     rounding, rise = 0.0, np.zeros_like(factor)
     if len(factor) > 1:
-        rise[:, :windows] = np.gradient(np.log(np.maximum(pieces[2], 1e-300)), axis=0).clip(-2, 2)
+        rise[:, :size] = np.gradient(np.log(np.maximum(pieces[2], 1e-300)), axis=0).clip(-2, 2)
     if lattice is not None:
         low, high = np.vstack((low, lattice.unround(low))), np.vstack((high, lattice.unround(high)))
         factor, rounding = np.vstack((factor, factor)), lattice.spacing / 2
-    return Evidence(
+    return BinnedLikelihood(
         low=low,
         high=high,
         factor=factor,
@@ -46,7 +48,7 @@ def gather(bins: Bins, pieces: Pieces, frame: Frame, lattice: Lattice | None) ->
         shapes=SHAPES,
         pieces=len(pieces[0]),
         rounding=rounding,
-        lowest=float(frame.lowest),
-        highest=float(frame.highest),
-        pins=frame.pins,
+        lowest=float(windows.lowest),
+        highest=float(windows.highest),
+        pins=windows.pins,
     )
