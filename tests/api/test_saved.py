@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import unjitter as uj
+from unjitter.compound import DESIGNS
 
 RNG = np.random.default_rng(0)
 X = RNG.choice([1.0, 1.5], 200) + RNG.random(200)
@@ -48,9 +49,26 @@ def test_open_ends_are_plain_json(path):
     assert uj.load(path).distribution.low.tolist() == [-np.inf, 1, 5]
 
 
-def test_the_rows_are_not_saved(path):
+@pytest.mark.parametrize("n", [3, 21, 200, 1001, 5000])
+@pytest.mark.parametrize("design", ["one-value", "five-values", "normal", "heavy-tails"])
+@pytest.mark.parametrize("kind", ["one noise", "own noise", "tilt"])
+def test_the_rows_are_not_saved(path, kind, design, n):
+    rng = np.random.default_rng(n)
+    truth = DESIGNS[design](n, rng)
+    width = rng.uniform(0.5, 2, n) if kind == "own noise" else 1
+    if kind == "tilt":
+        x = uj.compound.sample_readings(truth, (1, 2), "exponential:2", 0)
+    else:
+        x = truth + 1 + width * rng.random(n)
+    uj.fit(x, (1, 1 + width), tilt="exponential:2" if kind == "tilt" else None).save(path)
+    numbers = []
+    json.loads(path.read_text(), parse_float=lambda text: numbers.append(float(text)))
+    assert len(numbers) > 5
+    assert np.abs(np.subtract.outer(np.unique(numbers), [x, x - 1, x - 1 - width])).min() > 1e-9
+
+
+def test_a_saved_fit_says_what_needs_the_rows(path):
     uj.fit(X, (0, 1)).save(path)
-    assert sum(repr(x) in path.read_text() for x in X.tolist()) < 20
     for needs_rows in (lambda fit: fit.estimates, lambda fit: fit.mean_interval()):
         with pytest.raises(uj.InputError, match="saved fit"):
             needs_rows(uj.load(path))

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from unjitter.estimators.mixture.closed_steps import ClosedSteps
-from unjitter.estimators.mixture.draws import KeptDraws
-from unjitter.estimators.mixture.histograms import Histogram, PartialFit, as_distribution, as_prior
-from unjitter.estimators.mixture.partial_fit import fit_part
+from unjitter.estimators.mixture.histograms import Histogram, as_distribution, as_prior
+from unjitter.estimators.mixture.partial_fit import KeptDraws, PartialFit, fit_part
 from unjitter.estimators.mixture.points import find_points
+from unjitter.estimators.mixture.standardized import SUMMARY_ROWS
 from unjitter.estimators.posterior import Posterior
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
@@ -19,7 +19,11 @@ from unjitter.numerics.arrays import Floats, Ints
 
 # Rows this many times their usual range from the rest are fitted apart, so that they change nothing else.
 _FAR = 100.0
-_MOST_PARTS = 32
+_MOST_GROUPS = 32  # each costs a chain
+# Windows that share less than this part of their width only touch.
+_TOUCHING = 1e-3
+# A spike may be a bump too narrow for its rows to show: up to _BLUR / sqrt(its rows + _BLUR_ROWS) of a window.
+_BLUR, _BLUR_ROWS = 0.25, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +49,8 @@ class MixturePosterior(Posterior):
         # An interval that ends inside a spike holds all of its rows or none, so it reaches a little further.
         low, high = rows.windows.low, rows.windows.high
         span = np.ptp(np.append(self.prior.low[:1], self.prior.high[-1:])) if len(self.prior.mass) else np.inf
-        further = (
-            np.nan_to_num(np.minimum(high - low, span), posinf=0)
-            * self.spike_uncertainty
-            * np.sign(levels - 0.5)[:, None]
-        )
+        widths = np.nan_to_num(np.minimum(high - low, span), posinf=0)
+        further = widths * self.spike_uncertainty * np.sign(levels - 0.5)[:, None]
         found = Posterior(self.prior).quantiles(rows, levels)
         return np.clip(found + further, low, high, out=found)
 
@@ -71,54 +72,55 @@ def _fit(rows: Observations) -> MixturePosterior:
     tally = rows.tally
     if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
         tally = tally.take(informative) if informative.any() else tally
-    reach = tally.high if tally.readings is not None else np.maximum.accumulate(tally.high)
-    gaps = tally.low[1:] - reach[:-1]
-    starts = _far_gaps(tally, gaps) + 1
-    parts = [_fit_group(tally.take(slice(*part)), rows) for part in pairwise([0, *starts, len(reach)])]
-    priors, places, atom_weight, spikes, draws = zip(*parts, strict=True)
-    atom_share = float(sum(atom_weight) / tally.counts.sum())
-    uncertainty = _spike_uncertainty(tally, rows, sum(spikes))
+    borders = [0, *_group_starts(tally), len(tally.low)]
+    parts = [_fit_group(tally.take(slice(start, stop)), rows) for start, stop in pairwise(borders)]
     return MixturePosterior(
-        as_distribution(places, rows, tally),
-        as_prior(priors, rows.step),
-        uncertainty,
-        atom_share,
-        tuple(filter(None, draws)),
+        distribution=as_distribution([part.posterior for part in parts], rows, tally),
+        prior=as_prior([part.prior for part in parts], rows.step),
+        spike_uncertainty=_spike_uncertainty(tally, rows, sum(part.spikes for part in parts)),
+        atom_share=float(sum(part.atom_weight for part in parts) / tally.counts.sum()),
+        draws=tuple(part.draws for part in parts if part.draws is not None),
     )
 
 
 def _spike_uncertainty(tally: Tally, rows: Observations, spikes: float) -> float:
-    """A spike may be a bump too narrow for its own rows to show."""
     if rows.step is not None:
         return 0.0
     rounding = step / rows.width / 2 if rows.width and (step := tally.step) < rows.width / 2 else 0.0
-    return float(0.25 / np.sqrt(tally.counts.sum() / rows.design_effect / max(spikes, 1) + 100) + rounding)
+    rows_per_spike = tally.counts.sum() / rows.design_effect / max(spikes, 1)
+    return float(_BLUR / np.sqrt(rows_per_spike + _BLUR_ROWS) + rounding)
 
 
-def _far_gaps(tally: Tally, gaps: Floats) -> Ints:
+def _group_starts(tally: Tally) -> Ints:
+    """The rows that follow a far gap."""
+    reach = tally.high if tally.readings is not None else np.maximum.accumulate(tally.high)
+    gaps = tally.low[1:] - reach[:-1]
     if not (gaps > 0).any():
         return np.empty(0, int)
-    stride = 1 + len(gaps) // 4096
+    sample = tally.take(slice(None, None, 1 + len(gaps) // SUMMARY_ROWS))
     with np.errstate(invalid="ignore"):
-        widths, steps = tally.high[::stride] - tally.low[::stride], np.diff(tally.low[::stride])
-    usual = [
-        np.quantile(part, 0.5, method="lower") if len(part) else 0.0
-        for part in (widths[np.isfinite(widths)], steps[np.isfinite(steps)])
-    ]
-    usual_range = usual[0] + (usual[1] * len(steps) if len(steps) > 2 else 0)
+        usual_range = _finite_median(sample.high - sample.low)
+        if len(steps := np.diff(sample.low)) > 2:
+            usual_range += _finite_median(steps) * len(steps)
     far = np.flatnonzero(gaps > _FAR * usual_range)
-    return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_PARTS - 1]])
+    return np.sort(far[np.argsort(-gaps[far], kind="stable")[: _MOST_GROUPS - 1]]) + 1
+
+
+def _finite_median(values: Floats) -> float:
+    values = values[np.isfinite(values)]
+    return float(np.quantile(values, 0.5, method="lower")) if len(values) else 0.0
 
 
 def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
-    middle, points = len(tally.low) // 2, find_points(tally, rows)
+    points = find_points(tally, rows)
+    middle = len(tally.low) // 2  # two rows there usually spare a pass over all
     if len(points) or not rows.likelihood.is_flat or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
         return fit_part(tally, rows, points)
     # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
-    places = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
-    return PartialFit(Histogram(places.knots[:1], places.mass[:0]), places)
+    cells = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
+    return PartialFit(prior=Histogram(cells.knots[:1], cells.mass[:0]), posterior=cells)
 
 
 def _overlap(tally: Tally) -> bool:
     widths = np.nan_to_num(tally.high - tally.low, posinf=0)
-    return bool((tally.high[:-1] > tally.low[1:] + 1e-3 * np.minimum(widths[:-1], widths[1:])).any())
+    return bool((tally.high[:-1] > tally.low[1:] + _TOUCHING * np.minimum(widths[:-1], widths[1:])).any())

@@ -3,24 +3,22 @@
 import numpy as np
 
 from unjitter.estimators.mixture.axis import Axis
-from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
-from unjitter.estimators.mixture.bins import OFFSET, SPACING, Bins, distinct, grid_around
+from unjitter.estimators.mixture.bins import Bins, distinct
 from unjitter.estimators.mixture.histograms import rebinned
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.ranked_knots import LONG
-from unjitter.estimators.mixture.sampling import row_probabilities
-from unjitter.estimators.mixture.shapes import SHAPES, SPIKE
-from unjitter.estimators.mixture.standardized import MARGIN, StandardizedWindows
-from unjitter.likelihoods.likelihood import FLAT
+from unjitter.estimators.mixture.sampling import mass_between
+from unjitter.estimators.mixture.shapes import KIND, SHAPES, SPIKE
+from unjitter.estimators.mixture.standardized import MARGIN, SAME_PLACE, StandardizedWindows
 from unjitter.numerics.arrays import Floats, sum_by
+from unjitter.numerics.ties import dodged
 
 # The rows' worth of mass that is kept for a value unlike any seen.
 _UNSEEN = 0.05
-# A narrow cell with this share of the mass is kept as it is.
-_SPIKE_SHARE = 0.03
+# Cells beyond the outermost ends double in length, up to so many units out.
 _MARGINS = np.array([0.25, 0.5, 1, 2, MARGIN, np.inf])
-# A long cell that so many rows cross is cut into so many parts.
-_MANY_CROSSING, _PARTS = 5.03, 16
+# A long cell that so many rows cross is cut into so many parts, or its rows' intervals would ignore the slope in it.
+_MANY_CROSSING, _PARTS = dodged(5), 16
 
 
 def mean_mixture(
@@ -31,16 +29,17 @@ def mean_mixture(
     knots = ends
     if not windows.one_width:
         knots = _split_long_cells(distinct(np.union1d(ends, finer.clip(ends[0], ends[-1]))), bins, windows)
-    spikes, rounded = components[:, 0] == SPIKE, components[:, 0] >= len(SHAPES)
-    mass = _mass_in_cells(components[~(spikes | rounded)], knots, windows, None)
+    spikes = components[:, KIND] == SPIKE
+    rounded = components[:, KIND] >= len(SHAPES)
+    mass = mass_between(components[~(spikes | rounded)], knots, windows)
     # The likelihood cannot place a spike between two ends, so where it was drawn there is only noise.
-    mass += rebinned(ends, _mass_in_cells(components[spikes], ends, windows, None), knots)
+    mass += rebinned(ends, mass_between(components[spikes], ends, windows), knots)
     if lattice is not None and rounded.any():
         coarse = np.concatenate(
             (knots[knots < lattice.first], lattice.around_points(lattice.blur), knots[knots > lattice.last])
         )
         coarse = distinct(np.clip(coarse, windows.lowest, windows.highest))
-        mass += rebinned(coarse, _mass_in_cells(components[rounded], coarse, windows, lattice), knots)
+        mass += rebinned(coarse, mass_between(components[rounded], coarse, windows, lattice), knots)
     widths = np.diff(knots)
     return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, windows)
 
@@ -60,8 +59,8 @@ def _split_long_cells(knots: Floats, bins: Bins, windows: StandardizedWindows) -
     """Within a long stretch that many rows cross and none ends in, keep the slope that the mixture gives it."""
     widths = np.diff(knots)
     crossing = np.cumsum(
-        sum_by(np.searchsorted(knots, bins.low - 1e-8), bins.counts, len(knots) + 1)
-        - sum_by(np.searchsorted(knots, bins.high - 1e-8), bins.counts, len(knots) + 1)
+        sum_by(np.searchsorted(knots, bins.low - SAME_PLACE), bins.counts, len(knots) + 1)
+        - sum_by(np.searchsorted(knots, bins.high - SAME_PLACE), bins.counts, len(knots) + 1)
     )
     long = (widths > LONG * windows.spread) & (widths < np.inf) & (crossing[: len(widths)] > _MANY_CROSSING)
     inner = knots[:-1][long, None] + widths[long, None] * np.arange(1, _PARTS) / _PARTS
@@ -71,23 +70,8 @@ def _split_long_cells(knots: Floats, bins: Bins, windows: StandardizedWindows) -
 def _unseen_density(knots: Floats, windows: StandardizedWindows) -> Floats:
     """The prior's own density across each cell; across an open one, that at its finite end."""
     heights = np.hypot(windows.spread, knots)
-    heights[0], heights[-1] = (
-        heights[at] if np.isfinite(heights[at]) else heights[by] for at, by in ((0, 1), (-1, -2))
-    )
+    if np.isinf(knots[0]):
+        heights[0] = heights[1]
+    if np.isinf(knots[-1]):
+        heights[-1] = heights[-2]
     return _UNSEEN * windows.spread / np.pi / heights[:-1] / heights[1:]
-
-
-def _mass_in_cells(components: Floats, knots: Floats, windows: StandardizedWindows, lattice: Lattice | None) -> Floats:
-    unused = knots[1:]
-    cells = Bins(knots[:-1], knots[1:], unused, unused)
-    return row_probabilities(binned_likelihood(cells, weighted_pieces(cells, FLAT), windows, lattice), components)[
-        : len(unused)
-    ]
-
-
-def onto_grid(knots: Floats, *masses: Floats) -> tuple[Floats, list[Floats]]:
-    """Replace knots that are the rows' own ends, which a saved fit must not hold, but for those around a spike."""
-    spikes = (masses[0] > _SPIKE_SHARE * masses[0].sum()) & (np.diff(knots) < 2 * SPACING)
-    kept = np.concatenate((knots[:2], knots[-2:], knots[:-1][spikes], knots[1:][spikes]))
-    grid = np.union1d(grid_around(knots[1:-1], OFFSET * SPACING, SPACING).clip(knots[0], knots[-1]), kept)
-    return grid, [rebinned(knots, mass, grid) for mass in masses]

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats
+from unjitter.numerics.ties import dodged, quantized
 
 # The axis is chosen from the NPMLE at so many levels. Any two lie on a normal curve, on any axis.
 _LEVELS, _FEWEST_LEVELS = 32, 3
@@ -17,6 +18,8 @@ _RATIO, _ABOVE, _BELOW, _MOST_OFFSETS = 2.0, 4, 10, 80
 _UNRESOLVED = 0.05
 # Past this, an exponential overflows.
 _LARGEST_POWER = 700.0
+# Levels and misfits agree to so many digits but for rounding, and values within this share of their size are one.
+_DIGITS, _ONE_VALUE = 9, 1e-6
 
 
 class Axis(NamedTuple):
@@ -52,15 +55,15 @@ def choose_axis(npmle: Distribution, tally: Tally, on_bound: bool) -> Axis:
         if not beyond.any():
             return Axis()
         npmle = Distribution(npmle.low[beyond], npmle.high[beyond], npmle.mass[beyond] / npmle.mass[beyond].sum())
-    cell = np.unique(np.searchsorted(npmle.cumulative[1:], (np.arange(_LEVELS) + 0.4967) / _LEVELS))
-    values, levels = npmle.high[cell], npmle.cumulative[cell + 1]
-    levels = levels - (npmle.low[cell] == values) * npmle.mass[cell] / 2
-    known = (values > start) & (values < np.inf) & (levels < 1 - 1e-9)
+    cell = np.unique(np.searchsorted(npmle.cumulative[1:], (np.arange(_LEVELS) + dodged(0.5)) / _LEVELS))
+    values = npmle.high[cell]
+    levels = npmle.cumulative[cell + 1] - (npmle.low[cell] == values) * npmle.mass[cell] / 2
+    known = (values > start) & (values < np.inf) & (levels.round(_DIGITS) < 1)
     values, levels = values[known], levels[known]
-    if len(values) < _FEWEST_LEVELS or values[-1] - values[0] < 1e-6 * (values[-1] - start):
+    if len(values) < _FEWEST_LEVELS or values[-1] - values[0] < _ONE_VALUE * (values[-1] - start):
         return Axis()
     steps = np.log((values[-1] - start) / (values[0] - start)) / np.log(_RATIO)
-    powers = np.arange(_ABOVE, -min(np.rint(steps + 0.0137) + _BELOW, _MOST_OFFSETS) - 1, -1)
+    powers = np.arange(_ABOVE, -min(int(quantized(steps, 1)) + _BELOW, _MOST_OFFSETS) - 1, -1)
     axes = [Axis()] + [Axis(start, offset) for offset in (values[-1] - start) * _RATIO**powers]
     places = np.array([axis.forward(np.append(start, values)) for axis in axes])
 
@@ -72,4 +75,4 @@ def choose_axis(npmle: Distribution, tally: Tally, on_bound: bool) -> Axis:
     slopes = places[:, 1:] @ (weights * scores) / (places[:, 1:] ** 2 @ weights)
     fitted = ndtr(weights @ scores + slopes[:, None] * places)
     misfit = ((fitted[:, 1:] - levels) ** 2).sum(axis=1) + (0 if open_below else fitted[:, 0] ** 2)
-    return axes[np.argmin(misfit.round(9))]
+    return axes[np.argmin(misfit.round(_DIGITS))]

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from unjitter.estimators.mixture.bins import Bins
+from unjitter.estimators.mixture.bins import HUGE, Bins
 from unjitter.estimators.mixture.chain import LANES, BinnedLikelihood
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.shapes import SHAPES
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.likelihood import Likelihood, Pieces
 
-# A likelihood is taken as constant on each of at least this many pieces of a window.
-_PIECES = 8
+# A likelihood is taken as constant on so many pieces for each unit of a window. Each costs as much as a flat window.
+_PIECES, _MOST_PIECES = 8, 64
+# A spike follows the logarithm's change across a piece by a series, which holds up to this change.
+_STEEPEST = 2
 
 
 def weighted_pieces(bins: Bins, likelihood: Likelihood) -> Pieces:
     if likelihood.is_flat:  # its windows may be open
         return likelihood.on_grid(bins.low, bins.high, 1)
-    pieces = min(_PIECES * int((bins.high - bins.low).max() + 0.5), 64) or _PIECES
+    pieces = min(_PIECES * int((bins.high - bins.low).max() + 0.5), _MOST_PIECES) or _PIECES
     return likelihood.on_grid(bins.low, bins.high, pieces)
 
 
@@ -26,16 +28,16 @@ def binned_likelihood(
     size = len(bins.counts)
     counts = np.zeros(size + -size % LANES)
     counts[:size] = bins.counts
-    padded = np.zeros((3, len(pieces[0]), len(counts) + 1))
+    padded = np.zeros((3, len(pieces.low), len(counts) + 1))
     padded[:, :, :size] = pieces
     low, high, factor = padded
     low[:, -1], high[:, -1], factor[:, -1] = windows.lowest, windows.highest, 1.0
-    rounding, rise = 0.0, np.zeros_like(factor)
+    rise = np.zeros_like(factor)
     if len(factor) > 1:
-        rise[:, :size] = np.gradient(np.log(np.maximum(pieces[2], 1e-300)), axis=0).clip(-2, 2)
+        rise[:, :size] = np.gradient(np.log(np.maximum(pieces.weight, 1 / HUGE)), axis=0).clip(-_STEEPEST, _STEEPEST)
     if lattice is not None:
         low, high = np.vstack((low, lattice.unround(low))), np.vstack((high, lattice.unround(high)))
-        factor, rounding = np.vstack((factor, factor)), lattice.spacing / 2
+        factor = np.vstack((factor, factor))
     return BinnedLikelihood(
         low=low,
         high=high,
@@ -46,8 +48,8 @@ def binned_likelihood(
         reach=np.maximum.accumulate(bins.high),
         knots=bins.knots,
         shapes=SHAPES,
-        pieces=len(pieces[0]),
-        rounding=rounding,
+        pieces=len(pieces.low),
+        rounding=0.0 if lattice is None else lattice.spacing / 2,
         lowest=float(windows.lowest),
         highest=float(windows.highest),
         pins=windows.pins,

@@ -11,102 +11,96 @@ import numpy as np
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
-from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.estimators.mixture.standardized import SAME_PLACE, StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats, Ints, sum_by
+from unjitter.numerics.ties import dodged, grid_below, quantized
 
-_FEW_WINDOWS = 200
-SPACING = 1 / 32
-_COARSEST = 1 / 8
+# Grids, in units. The finest loses next to nothing; coarser ones serve where it would make more than enough bins.
+_FINEST, _COARSEST = 1 / 32, 1 / 8
 _ENOUGH_BINS, _RANKED_KNOTS = 1500, 256
-# Fractions that no recorded value is likely to hit, so that rounding error does not decide where an end goes.
-OFFSET, _HALFWAY = 0.3183, 0.4967
+# Knots close in on a cell of so many rows, from these distances, while a row is still expected within them.
+_SPIKE_ROWS, _CLOSING_IN = dodged(20), dodged(0.7) * _FINEST * 0.4 ** np.arange(10)
+# Finer grids over a narrow bump, from the line below it: in eighths where it is clustered, in halves where peaked.
+_OVER_CLUSTER, _OVER_PEAK = _FINEST * np.arange(-2, 3, 1 / 8), _FINEST * np.arange(-3, 4.5, 1 / 2)
+# No end may move across a point of a lattice, so knots stand this share of its blur to either side.
+_BESIDE_POINT = 1 / 16
+# Stands in for infinity in arithmetic.
+HUGE = 1e300
+# With so many items for each possible place, listing the places is quicker than going through the items.
+_DENSE = 4
 
 
 class Bins(NamedTuple):
-    """Windows of positive width, ascending by low end, with their counts, and of those the rows that are not exact.
-
-    `knots` are those that the ends were moved to, if they were.
-    """
+    """Windows of positive width, ascending by low end, with their counts, and of those the rows that are not exact."""
 
     low: Floats
     high: Floats
     counts: Floats
     inexact: Floats
-    knots: Floats = np.empty(0)
-
-
-def is_small(windows: StandardizedWindows) -> bool:
-    """Whether the chain can afford every window as it is."""
-    return windows.one_width and len(windows.counts) <= _FEW_WINDOWS and not len(windows.fixed_knots)
+    knots: Floats = np.empty(0)  # those that the ends were moved to, if they were
 
 
 def merge_rows(
     windows: StandardizedWindows, npmle: Distribution, cells: PilotCells | None, lattice: Lattice | None
 ) -> Bins:
-    if is_small(windows):
-        return Bins(windows.low, windows.high, windows.counts, windows.counts)
     sharp = np.empty(0) if cells is None else _sharp_knots(cells)
-    if lattice is not None:  # no end may move across a point
-        sharp = np.concatenate((sharp, lattice.around_points(lattice.blur / 16)))
+    if lattice is not None:
+        sharp = np.concatenate((sharp, lattice.around_points(_BESIDE_POINT * lattice.blur)))
     if not windows.one_width:
-        return _snap(
-            windows, _with_fixed_knots(windows, ranked_knots(windows, npmle, _RANKED_KNOTS, _ENOUGH_BINS), sharp)
-        )
-    spacing = SPACING if windows.is_crowded or len(windows.counts) < _ENOUGH_BINS else _COARSEST
+        return _snap(windows, ranked_knots(windows, npmle, _RANKED_KNOTS, _ENOUGH_BINS), sharp)
+    spacing = _FINEST if windows.is_crowded or len(windows.counts) < _ENOUGH_BINS else _COARSEST
     while True:
-        bins = _snap(windows, _even_knots(windows, spacing, sharp))
+        bins = _snap(windows, *_even_knots(windows, spacing, sharp))
         if len(bins.counts) <= _ENOUGH_BINS or spacing >= _COARSEST:
             return bins
-        spacing *= 2 if len(bins.counts) < 4 * _ENOUGH_BINS or spacing > SPACING else 4
+        hopeless = len(bins.counts) * spacing / _COARSEST >= _ENOUGH_BINS
+        spacing = _COARSEST if hopeless else 2 * spacing
 
 
 def _sharp_knots(cells: PilotCells) -> Floats:
     """Knots that close in on each heavy cell, down to the gap between rows; and a finer grid over a narrow bump."""
-    low, high, rows, nearby = (part[cells.heavy, None] for part in cells[:4])
-    offsets = np.append(0.7071 * SPACING * 0.4 ** np.arange(10), 0)
-    offsets = offsets * ((offsets * nearby > 1.03) & (rows > 20.03))
-    lines = np.unique(np.floor(cells.high[cells.clustered, None] / SPACING - OFFSET) + np.arange(-16, 24) / 8)
-    around = np.unique(np.floor(cells.high[cells.peaked, None] / SPACING - OFFSET) + np.arange(-6, 9) / 2)
-    return np.concatenate((low - offsets, high + offsets, SPACING * (np.append(lines, around) + OFFSET)), axis=None)
+    heavy = np.flatnonzero(cells.heavy)[:, None]
+    offsets = np.append(_CLOSING_IN, 0)
+    offsets = offsets * ((offsets * cells.nearby[heavy] > dodged(1)) & (cells.rows[heavy] > _SPIKE_ROWS))
+    lines = grid_below(cells.high, _FINEST)[:, None]
+    finer = lines[cells.clustered] + _OVER_CLUSTER, lines[cells.peaked] + _OVER_PEAK
+    return np.concatenate((cells.low[heavy] - offsets, cells.high[heavy] + offsets, *finer), axis=None)
 
 
-def _even_knots(windows: StandardizedWindows, spacing: float, sharp: Floats) -> Floats:
+def _even_knots(windows: StandardizedWindows, spacing: float, sharp: Floats) -> tuple[Floats, ...]:
     """A grid where there are ends, and the sharp knots; all on the steps in which ends were recorded, if any."""
-    through = OFFSET * spacing
+    through = grid_below(np.zeros(1), spacing)[0]
     if windows.step:
-        spacing = windows.step * max(round(spacing / windows.step + 0.01), 1)
+        spacing = windows.step * max(round(dodged(spacing / windows.step)), 1)
         through = windows.high[len(windows.high) // 2]
-        sharp = through + windows.step * np.rint((sharp - through) / windows.step + 0.01)
-    return _with_fixed_knots(
-        windows, *(grid_around(ends, through, spacing) for ends in (windows.low, windows.high)), sharp
-    )
-
-
-def _with_fixed_knots(windows: StandardizedWindows, *knots: Floats) -> Floats:
-    limits = windows.lowest, windows.highest
-    return distinct(np.sort(np.concatenate((*knots, windows.fixed_knots, limits)).clip(*limits)))
+        sharp = through + windows.step * quantized((sharp - through) / windows.step, 1)
+    return _grid_around(windows.low, through, spacing), _grid_around(windows.high, through, spacing), sharp
 
 
 def distinct(knots: Floats) -> Floats:
     """Ascending knots, less those that differ from the last only by rounding."""
-    return knots[np.append(True, knots[1:] > knots[:-1] + 1e-8)]  # type: ignore[no-any-return]
+    return knots[np.append(True, knots[1:] > knots[:-1] + SAME_PLACE)]  # type: ignore[no-any-return]
 
 
-def grid_around(ends: Floats, through: float, spacing: float) -> Floats:
+def _grid_around(ends: Floats, through: float, spacing: float) -> Floats:
     """The lines of a grid on either side of each end, and those between if they are few. Some may repeat."""
-    if len(ends) and (last := ends.max()) - (first := ends.min()) < spacing * len(ends) / 8:
-        return through + spacing * np.arange(np.floor((first - through) / spacing), (last - through) / spacing + 1.5)
-    lines = np.floor((ends - through) / spacing + 1e-6)
+    first, last = (np.array([ends.min(), ends.max()]) - through) / spacing
+    if _DENSE * (last - first) < len(ends):
+        return through + spacing * np.arange(np.floor(first), last + 1 + dodged(0.5))
+    lines = np.floor((ends - through + SAME_PLACE) / spacing)
     lines = lines[np.diff(lines, prepend=-np.inf) != 0]
     return through + spacing * np.concatenate((lines, lines + 1))  # type: ignore[no-any-return]
 
 
-def _snap(windows: StandardizedWindows, knots: Floats) -> Bins:
-    finite = knots.clip(-1e300, 1e300)
-    borders = finite[:-1] + _HALFWAY * np.diff(finite)
+def _snap(windows: StandardizedWindows, *candidates: Floats) -> Bins:
+    """Move each end to the nearest among the candidate knots, the fixed ones and the bounds."""
+    limits = windows.lowest, windows.highest
+    knots = distinct(np.sort(np.concatenate((*candidates, windows.fixed_knots, limits)).clip(*limits)))
+    finite = knots.clip(-HUGE, HUGE)
+    borders = finite[:-1] + dodged(0.5) * np.diff(finite)
     low, high, counts, exact = windows.low, windows.high, windows.counts, windows.exact
-    if windows.one_width and len(borders) < len(low) / 4:
+    if windows.one_width and _DENSE * len(borders) < len(low):
         # The rows between two borders are a run, so one of each run will do.
         runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))
         runs = runs[runs < len(low)]
@@ -114,21 +108,16 @@ def _snap(windows: StandardizedWindows, knots: Floats) -> Bins:
     first, stop = np.searchsorted(borders, low), np.searchsorted(borders, high)
     # A window that would vanish takes the cell that holds it.
     narrow = np.flatnonzero(first == stop)
-    stop[narrow] = np.clip(np.searchsorted(knots, high[narrow] - 1e-9), 1, len(knots) - 1)
+    stop[narrow] = np.clip(np.searchsorted(knots, high[narrow] - SAME_PLACE), 1, len(knots) - 1)
     first[narrow] = stop[narrow] - 1
-    keys, which = _number(first * len(knots) + stop, len(knots) ** 2)
-    return Bins(
-        knots[keys // len(knots)],
-        knots[keys % len(knots)],
-        sum_by(which, counts),
-        sum_by(which, counts * ~exact),
-        knots,
-    )
+    keys, which = _unique_keys(first * len(knots) + stop, len(knots) ** 2)
+    first, stop = np.divmod(keys, len(knots))
+    return Bins(knots[first], knots[stop], sum_by(which, counts), inexact=sum_by(which, counts * ~exact), knots=knots)
 
 
-def _number(keys: Ints, possible: int) -> tuple[Ints, Ints]:
+def _unique_keys(keys: Ints, possible: int) -> tuple[Ints, Ints]:
     """The distinct keys, and which each one is. A table is quicker than a sort, where it is no larger than the keys."""
-    if possible > 4 * len(keys):
+    if possible > _DENSE * len(keys):
         return np.unique(keys, return_inverse=True)
     seen = np.zeros(possible, bool)
     seen[keys] = True

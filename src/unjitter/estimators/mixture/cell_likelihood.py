@@ -5,20 +5,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unjitter.estimators.mixture.binned_likelihood import weighted_pieces
-from unjitter.estimators.mixture.bins import Bins
-from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.estimators.mixture.bins import HUGE, Bins
+from unjitter.estimators.mixture.standardized import SAME_PLACE, StandardizedWindows
 from unjitter.numerics.arrays import Floats, Ints, sum_by
 from unjitter.solvers.ranges import UNIT_WEIGHTS, Ranges
 
-_HUGE = 1e300
 # An end this close to a knot, in units, differs from it only by rounding.
-_ON_KNOT = 2e-8
+_ON_KNOT = 2 * SAME_PLACE
 # Terms down to this share of the largest keep enough digits in one running sum.
 _ONE_SUM = 1e-7
 
 
 class CellLikelihood(NamedTuple):
-    """Each piece of each window covers the cells in `whole`, and `shares` of the two `end_cells`.
+    """Each piece of each window covers the cells in `whole`, and `fractions` of the two `end_cells`.
 
     Pieces ascend. `row` says whose each is, and `factor` is its weight in the likelihood.
     """
@@ -37,7 +36,7 @@ class CellLikelihood(NamedTuple):
         if len(low) > len(rows.low):
             order = np.argsort(low, kind="stable")
             low, high, factor, row = low[order], high[order], factor[order], order % len(rows.low)
-        low, high, knots = (ends.clip(-_HUGE, _HUGE) for ends in (low, high, knots))
+        low, high, knots = (ends.clip(-HUGE, HUGE) for ends in (low, high, knots))
         widths = np.diff(knots)
         first = np.searchsorted(knots[1:-1], low + _ON_KNOT)
         last = np.maximum(np.searchsorted(knots[1:-1], high - _ON_KNOT), first)
@@ -47,12 +46,12 @@ class CellLikelihood(NamedTuple):
             head[first == last] = 1
         start, stop = (first + 1).astype(np.uint32), np.maximum(last, first + 1).astype(np.uint32)
         whole = Ranges(start, stop, UNIT_WEIGHTS, len(widths), len(start))
-        return cls(whole, np.array([first, last]), np.array([head, tail]), factor, row, rows)
+        return cls(whole, np.array([first, last]), np.array([head, tail]), factor=factor, row=row, rows=rows)
 
     def probability(self, mass: Floats) -> Floats:
         """Of each row, up to a constant."""
         pieces = self.whole.covered(mass) + (self.fractions * mass[self.end_cells]).sum(axis=0)
-        return np.maximum(sum_by(self.row, self.factor * pieces), 1 / _HUGE)
+        return np.maximum(sum_by(self.row, self.factor * pieces), 1 / HUGE)
 
     def log(self, mass: Floats) -> float:
         return float((self.rows.counts * np.log(self.probability(mass / mass.sum()))).sum())

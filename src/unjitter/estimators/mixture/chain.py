@@ -11,19 +11,10 @@ import numpy as np
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.jit import bare_kernel, helper
 
-# Kind, mass, mean and standard deviation. The kind is a line of the table of shapes, plus the number of shapes if the
-# component is rounded to the lattice. No mass means no component.
-Component = tuple[float, float, float, float]
-_NONE = (0.0, 0.0, 0.0, 0.0)
-# What a move does: a component and what takes its place, and the same for a second.
-Edits = tuple[Component, Component, Component, Component]
-# The places of those two in the mixture, the edits, and the part of the odds that is the move's.
-Move = tuple[int, int, Edits, float]
-
 # Every window keeps this much mass, so that a row can be abandoned, at a price, and nothing divides by zero.
 FLOOR = 1e-9
-# A move costs about as much as this many windows, besides those that it touches.
-OVERHEAD = 150
+# A move costs about as much as this many windows, besides those that it touches; and so many to propose it.
+OVERHEAD, _PROPOSING = 150, 50
 # Loops run over whole vectors of this many windows, since a remainder costs more than the rest. Arrays are padded.
 LANES = 8
 # The prior probability of K components is proportional to K to the minus this.
@@ -32,8 +23,37 @@ COUNT_POWER = 1.5
 LEAST_INSIDE = 0.05
 # How often a bump is split in two. Merges are as frequent, and the other moves are of one component.
 _SPLITS = 0.05
+# The running shares of those moves; the rest change the kind. Births and deaths must be equally frequent.
+_BIRTH, _DEATH, _REWEIGH, _SHIFT = 0.15, 0.3, 0.48, 0.66
+_STRETCH, _STRETCH_FROM_START, _STRETCH_FROM_END = 0.77, 0.825, 0.88
+# The running shares of those moves for which a partner makes up the mass, mean and variance; or the mass alone.
+_KEEP_MOMENTS, _KEEP_MASS = 0.45, 0.65
+# Steps come in all sizes, down to how well the rows can tell a mass, a width or a place. They are at most so many
+# scales. A shift's scale is the deviation and so much more, over a power of the mass: for a bump, within this range.
+_LONGEST_STEP, _SHIFT_SCALE, _LEAST_POWER, _POWER_RANGE = 3, 0.3, 0.2, 0.5
+# A partner is no help, and costs much, if more windows lie between the two than they touch, and so many more.
+_MOST_BETWEEN = 64
+# A move reads at most so many random numbers, each at its own offset from the move's key.
+_KEYS_PER_MOVE = 16
 # Among more components than this, the search for the nearest would cost more than the move.
 _MOST_SEARCHED = 256
+
+
+class Component(NamedTuple):
+    """The kind is a line of the table of shapes, plus their number if the component is rounded to the lattice."""
+
+    kind: float
+    mass: float
+    mean: float
+    sd: float
+
+
+# No mass means no component, and -1 no kind.
+_NONE, _NO_KIND = Component(0.0, 0.0, 0.0, 0.0), -1.0
+# What a move does: a component and what takes its place, and the same for a partner.
+Edits = tuple[Component, Component, Component, Component]
+# The places of those two in the mixture, the edits, and the proposal ratio with its Jacobian.
+Move = tuple[int, int, Edits, float]
 
 
 class BinnedLikelihood(NamedTuple):
@@ -64,7 +84,7 @@ class BinnedLikelihood(NamedTuple):
 class Prior(NamedTuple):
     """Means are Cauchy about 0. Masses are log-uniform, and so are deviations, between limits for each kind."""
 
-    spread: float
+    scale: float
     lightest: float
     heaviest: float
     narrowest: Floats
@@ -102,7 +122,7 @@ def _rank(ascending: Floats, value: float) -> int:
 
 @helper
 def _load(table: Floats, k: int) -> Component:
-    return table[k, 0], table[k, 1], table[k, 2], table[k, 3]
+    return Component(table[k, 0], table[k, 1], table[k, 2], table[k, 3])
 
 
 @helper
@@ -121,16 +141,16 @@ def _extent(shapes: Floats, component: Component) -> tuple[int, float, float]:
 @helper
 def _pinned(binned: BinnedLikelihood, component: Component) -> Component:
     kind, mass, mean, sd = component
-    return kind, mass, mean if sd > 0 else min(max(mean, binned.pins[0]), binned.pins[1]), sd
+    return component if sd > 0 else Component(kind, mass, min(max(mean, binned.pins[0]), binned.pins[1]), sd)
 
 
 @helper
 def _span(binned: BinnedLikelihood, component: Component) -> tuple[int, int]:
     """The windows that a component can touch."""
-    if component[1] == 0:
+    if component.mass == 0:
         return len(binned.counts), 0
     _, start, end = _extent(binned.shapes, component)
-    margin = binned.rounding * (component[0] >= len(binned.shapes))
+    margin = binned.rounding * (component.kind >= len(binned.shapes))
     first, stop = _rank(binned.reach, start - margin), _rank(binned.starts, end + margin)
     return first & -LANES, (stop + LANES - 1) & -LANES
 
@@ -144,7 +164,8 @@ def _add_line(
     if shape == 0 and binned.pieces > 1:
         # A spike feels how the tilt changes within a piece, which a bump averages out.
         # Ends that were moved to knots are true to the middle of each cell.
-        rise, k = binned.rise[line], _rank(binned.knots, start) if len(binned.knots) else 0
+        rise = binned.rise[line]
+        k = _rank(binned.knots, start) if len(binned.knots) else 0
         if 0 < k < len(binned.knots) and binned.knots[k] - binned.knots[k - 1] < 1:
             start = (binned.knots[k] + binned.knots[k - 1]) / 2
         for i in range(np.uint64(first), np.uint64(stop)):
@@ -156,7 +177,8 @@ def _add_line(
         for i in range(np.uint64(first), np.uint64(stop)):
             out[i] += mass * factor[i] * ((low[i] < start) & (start <= high[i]))
         return
-    middle, slope, c = (start + end) / 2, 2 / (end - start), binned.shapes[shape]
+    middle, slope = (start + end) / 2, 2 / (end - start)
+    c = binned.shapes[shape]
     c1, c2, c3, c4, c5, c6, c7, c8 = c[2], c[3], c[4], c[5], c[6], c[7], c[8], c[9]
     c9, c10, c11, c12, c13, c14, c15 = c[10], c[11], c[12], c[13], c[14], c[15], c[16]
 
@@ -175,7 +197,8 @@ def _add_line(
 @helper
 def _add(binned: BinnedLikelihood, component: Component, sign: float, span: tuple[int, int], out: Floats) -> bool:
     """Add the mass that a component, cut to the bounds, puts in each window; unless it lies mostly outside them."""
-    line, mass = binned.pieces * (component[0] >= len(binned.shapes)), sign * component[1]
+    line = binned.pieces if component.kind >= len(binned.shapes) else 0
+    mass = sign * component.mass
     _, start, end = _extent(binned.shapes, component)
     if start - binned.rounding <= binned.lowest or end + binned.rounding >= binned.highest:
         bounds = len(binned.counts)
@@ -201,7 +224,7 @@ def _log_likelihood_ratio(counts: Floats, row_probability: Floats, change: Float
         z = (rest - 1) / (rest + 1)
         v = z * z
         series = 2 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9 + v * (2 / 11)))))
-        total += counts[i] * (0.6931471805599453 * power + z * series)
+        total += counts[i] * (np.log(2.0) * power + z * series)
     return total
 
 
@@ -221,7 +244,7 @@ def _prior_density(prior: Prior, component: Component) -> float:
     k = np.int64(kind)
     if not (prior.lightest <= mass <= prior.heaviest and prior.narrowest[k] <= sd <= prior.widest[k]):
         return 0.0
-    return prior.spread / np.pi / (prior.spread * prior.spread + mean * mean)
+    return prior.scale / np.pi / (prior.scale * prior.scale + mean * mean)
 
 
 @helper
@@ -241,8 +264,9 @@ def _birth_odds(places: Floats, mean: float, count: int) -> float:
 
 @helper
 def _draw_kind(kinds: Floats, others: int, left_out: tuple[float, float], joined: float, key: int) -> float:
-    """A kind from Polya's urn, given the `others`: the components less two kinds and plus one, each -1 for none."""
-    left, last = _uniform(key) * (kinds[-1] + others), 0
+    """A kind from Polya's urn, given the `others`: the components less two kinds and plus one."""
+    left = _uniform(key) * (kinds[-1] + others)
+    last = 0
     for kind in range(len(kinds) - 1):
         share = kinds[kind] - (kind == left_out[0]) - (kind == left_out[1]) + (kind == joined)
         last = kind if share > 0 else last
@@ -261,48 +285,48 @@ def _draw_sd(prior: Prior, kind: float, key: int) -> float:
 def _propose(
     shapes: Floats, prior: Prior, places: Floats, kinds: Floats, count: int, old: Component, key: int
 ) -> tuple[Component, Component, float]:
-    """A birth, a death or a change: the component before and after, and the part of the odds that is the move's."""
+    """A birth, a death or a change: the component before and after, and the proposal ratio."""
     kind, mass, mean, sd = old
-    move, dice, step = _uniform(key), _uniform(key + 1), 3 * (_uniform(key + 2) - _uniform(key + 3))
-    if move < 0.15:
-        kind = _draw_kind(kinds, count, (-1.0, -1.0), -1.0, key + 4)
+    move = _uniform(key)
+    if move < _BIRTH:
+        kind = _draw_kind(kinds, count, (_NO_KIND, _NO_KIND), _NO_KIND, key + 4)
         place = _uniform(key + 2) * (len(places) - 1)
         k = np.int64(place)
         mean = places[k] + (place - k) * (places[k + 1] - places[k])
         mass = prior.lightest * (prior.heaviest / prior.lightest) ** _uniform(key + 3)
-        return _NONE, (kind, mass, mean, _draw_sd(prior, kind, key + 1)), _birth_odds(places, mean, count)
-    if move < 0.3:
+        return _NONE, Component(kind, mass, mean, _draw_sd(prior, kind, key + 1)), _birth_odds(places, mean, count)
+    if move < _DEATH:
         return old, _NONE, 1 / _birth_odds(places, mean, count - 1) if count > 1 else 0.0
-    if move > 0.88:
-        kind = _draw_kind(kinds, count - 1, (kind, -1.0), -1.0, key + 4)
-        k, was = np.int64(kind), np.int64(old[0])
+    if move > _STRETCH_FROM_END:
+        kind = _draw_kind(kinds, count - 1, (kind, _NO_KIND), _NO_KIND, key + 4)
+        k, was = np.int64(kind), np.int64(old.kind)
+        if k == was:
+            return old, old, 0.0
         if max(prior.narrowest[k], prior.narrowest[was]) < min(prior.widest[k], prior.widest[was]):
             # The deviation can be kept, though its prior density changes.
-            return (
-                old,
-                (kind, mass, mean, sd),
-                (kind != old[0]) * _log_sd_range(prior, old[0]) / _log_sd_range(prior, kind),
-            )
-        return old, (kind, mass, mean, _draw_sd(prior, kind, key + 1)), 1.0 * (kind != old[0])
-    # Steps come in all sizes, down to how well the rows can tell a mass or a width, or a spike's place.
-    if move >= 0.48 and (move < 0.66 or sd == 0):
-        step *= (sd + 0.3) * (1 + mass) ** -(dice if sd == 0 else 0.2 + 0.5 * dice)
-        return old, (kind, mass, mean + step, sd), 1.0
-    stretch = np.exp(step * (prior.lightest / prior.heaviest) ** (dice / 2))
-    if move < 0.48:
-        return old, (kind, mass * stretch, mean, sd), 1.0
+            return old, Component(kind, mass, mean, sd), _log_sd_range(prior, old.kind) / _log_sd_range(prior, kind)
+        return old, Component(kind, mass, mean, _draw_sd(prior, kind, key + 1)), 1.0
+    fineness = _uniform(key + 1)
+    step = _LONGEST_STEP * (_uniform(key + 2) - _uniform(key + 3))
+    if move >= _REWEIGH and (move < _SHIFT or sd == 0):
+        step *= (sd + _SHIFT_SCALE) * (1 + mass) ** -(fineness if sd == 0 else _LEAST_POWER + _POWER_RANGE * fineness)
+        return old, Component(kind, mass, mean + step, sd), 1.0
+    stretch = np.exp(step * (prior.lightest / prior.heaviest) ** (fineness / 2))
+    if move < _REWEIGH:
+        return old, Component(kind, mass * stretch, mean, sd), 1.0
     _, start, end = _extent(shapes, old)
-    pivot = mean if move < 0.77 else (start if move < 0.825 else end)
-    return old, (kind, mass, pivot + stretch * (mean - pivot), stretch * sd), 1.0
+    pivot = mean if move < _STRETCH else (start if move < _STRETCH_FROM_START else end)
+    return old, Component(kind, mass, pivot + stretch * (mean - pivot), stretch * sd), 1.0
 
 
 @helper
 def _pooled(one: Component, other: Component, kind: float) -> Component:
     """The component with the mass, mean and variance of two."""
-    mass, apart = one[1] + other[1], other[2] - one[2]
-    share = one[1] / mass
-    variance = share * one[3] ** 2 + (1 - share) * other[3] ** 2 + share * (1 - share) * apart**2
-    return kind, mass, other[2] - share * apart, np.sqrt(variance)
+    mass = one.mass + other.mass
+    apart = other.mean - one.mean
+    share = one.mass / mass
+    variance = share * one.sd**2 + (1 - share) * other.sd**2 + share * (1 - share) * apart**2
+    return Component(kind, mass, other.mean - share * apart, np.sqrt(variance))
 
 
 @helper
@@ -319,64 +343,63 @@ def _split(whole: Component, first: float, second: float, key: int) -> tuple[Com
     apart = np.copysign(sd * np.sqrt(between / (share * (1 - share))), _uniform(key + 3) - 0.5)
     rest = sd * np.sqrt(1 - between)
     return (
-        (first, share * mass, mean - (1 - share) * apart, rest * np.sqrt(within / share)),
-        (second, (1 - share) * mass, mean + share * apart, rest * np.sqrt((1 - within) / (1 - share))),
+        Component(first, share * mass, mean - (1 - share) * apart, rest * np.sqrt(within / share)),
+        Component(second, (1 - share) * mass, mean + share * apart, rest * np.sqrt((1 - within) / (1 - share))),
     )
 
 
 @helper
 def _split_odds(prior: Prior, whole: Component, one: Component, other: Component, count: int) -> float:
-    """The part of a split's odds that is the move's, where there were `count` components before it."""
-    share, apart = one[1] / whole[1], abs(other[2] - one[2])
-    first, second = share * (one[3] / whole[3]) ** 2, (1 - share) * (other[3] / whole[3]) ** 2
-    between, within = share * (1 - share) * (apart / whole[3]) ** 2, first + second
+    """A split's proposal ratio, where there were `count` components before it."""
+    share = one.mass / whole.mass
+    apart = abs(other.mean - one.mean)
+    first, second = share * (one.sd / whole.sd) ** 2, (1 - share) * (other.sd / whole.sd) ** 2
+    between, within = share * (1 - share) * (apart / whole.sd) ** 2, first + second
     jacobian = apart / (share * (1 - share))
     if within > 0:
         jacobian /= 2 * between * within
     if first * second > 0:
         jacobian /= 2 * first * second / within**2
-    ranges = np.log(prior.heaviest / prior.lightest) * _log_sd_range(prior, one[0]) * _log_sd_range(prior, other[0])
+    ranges = np.log(prior.heaviest / prior.lightest) * _log_sd_range(prior, one.kind) * _log_sd_range(prior, other.kind)
     sides = 2
-    return _count_odds(count) * count * sides * jacobian * _log_sd_range(prior, whole[0]) / ranges  # type: ignore[no-any-return]
+    return _count_odds(count) * count * sides * jacobian * _log_sd_range(prior, whole.kind) / ranges  # type: ignore[no-any-return]
 
 
 @helper
 def _compensate(partner: Component, old: Component, new: Component, moments: bool) -> tuple[Component, float]:
-    """Change a host so that the mixture keeps its mass, and perhaps its mean and variance; and the Jacobian."""
+    """Change a partner so that the mixture keeps its mass, and perhaps its mean and variance; and the Jacobian."""
     kind, mass, mean, sd = partner
-    after = mass + old[1] - new[1]
+    after = mass + old.mass - new.mass
     if not moments:
-        return (kind, after, mean, sd), mass / after
-    leaves, joins = old[2] - mean, new[2] - mean
-    shift = (old[1] * leaves - new[1] * joins) / after
-    squares = old[1] * (leaves * leaves + old[3] * old[3]) - new[1] * (joins * joins + new[3] * new[3])
+        return Component(kind, after, mean, sd), mass / after
+    leaves, joins = old.mean - mean, new.mean - mean
+    shift = (old.mass * leaves - new.mass * joins) / after
+    squares = old.mass * (leaves * leaves + old.sd * old.sd) - new.mass * (joins * joins + new.sd * new.sd)
     variance = (mass * sd * sd + squares) / after - shift * shift
     if not (after > 0 and variance > 0):
         return partner, 0.0
     shrink = mass / after
-    return (kind, after, mean + shift, np.sqrt(variance)), shrink * shrink * shrink * sd * sd / variance
+    return Component(kind, after, mean + shift, np.sqrt(variance)), shrink * shrink * shrink * sd * sd / variance
 
 
 @helper
 def _attempt(binned: BinnedLikelihood, state: State, edits: Edits, needed: float) -> tuple[bool, int]:
     """Swap two components for two others if the log-likelihood gains what is needed; and count the windows touched."""
     row_probability, change = state.row_probability, state.change
-    edits = (
-        _pinned(binned, edits[0]),
-        _pinned(binned, edits[1]),
-        _pinned(binned, edits[2]),
-        _pinned(binned, edits[3]),
-    )
+    old, new, partner, new_partner = edits
+    edits = _pinned(binned, old), _pinned(binned, new), _pinned(binned, partner), _pinned(binned, new_partner)
     spans = (_span(binned, edits[0]), _span(binned, edits[1]), _span(binned, edits[2]), _span(binned, edits[3]))
-    first, stop, touched = len(binned.counts), 0, 0
+    first, stop = len(binned.counts), 0
+    touched = 0
     for start, end in spans:
-        first, stop, touched = min(first, start), max(stop, end), touched + max(end - start, 0)
-    if 2 * touched + 64 < stop - first:  # a host far away is no help
+        first, stop = min(first, start), max(stop, end)
+        touched += max(end - start, 0)
+    if 2 * touched + _MOST_BETWEEN < stop - first:
         return False, 0
     for i in range(np.uint64(first), np.uint64(stop)):
         change[i] = 0.0
     for e in range(4):
-        if edits[e][1] > 0 and not _add(binned, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
+        if edits[e].mass > 0 and not _add(binned, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
             return False, touched
     if not _log_likelihood_ratio(binned.counts, row_probability, change, first, stop) > needed:
         return False, touched
@@ -391,8 +414,8 @@ def _nearest(mixture: Floats, count: int, mean: float, j: int, h: int) -> tuple[
     """Which component but `j` and `h` has the nearest mean, and how far that is."""
     nearest, distance = -1, np.inf
     for k in range(count):
-        if abs(mixture[k, 2] - mean) < distance and k != j and k != h:
-            nearest, distance = k, abs(mixture[k, 2] - mean)
+        if abs(_load(mixture, k).mean - mean) < distance and k != j and k != h:
+            nearest, distance = k, abs(_load(mixture, k).mean - mean)
     return nearest, distance
 
 
@@ -401,55 +424,56 @@ def _split_or_merge(prior: Prior, state: State, count: int, j: int, splitting: b
     """Component `j` merges with its nearest neighbour, so a split must leave its second part nearest to its first."""
     mixture, kinds = state.mixture, state.kinds
     old = _load(mixture, j)
-    if splitting and old[3] > 0 and count <= _MOST_SEARCHED:
-        first = _draw_kind(kinds, count - 1, (old[0], -1.0), -1.0, key + 4)
-        one, other = _split(old, first, _draw_kind(kinds, count, (old[0], -1.0), first, key + 5), key)
-        if abs(other[2] - one[2]) < _nearest(mixture, count, one[2], j, j)[1]:
+    if splitting and old.sd > 0 and count <= _MOST_SEARCHED:
+        first = _draw_kind(kinds, count - 1, (old.kind, _NO_KIND), _NO_KIND, key + 4)
+        one, other = _split(old, first, _draw_kind(kinds, count, (old.kind, _NO_KIND), first, key + 5), key)
+        if abs(other.mean - one.mean) < _nearest(mixture, count, one.mean, j, j)[1]:
             return j, count, (old, one, _NONE, other), _split_odds(prior, old, one, other, count)
     elif not splitting and 1 < count <= _MOST_SEARCHED + 1:
-        h = _nearest(mixture, count, old[2], j, j)[0]
+        h = _nearest(mixture, count, old.mean, j, j)[0]
         other = _load(mixture, h)
-        whole = _pooled(old, other, _draw_kind(kinds, count - 2, (old[0], other[0]), -1.0, key + 4))
-        if whole[0] > 0 and other[2] != old[2]:
+        whole = _pooled(old, other, _draw_kind(kinds, count - 2, (old.kind, other.kind), _NO_KIND, key + 4))
+        if whole.kind > 0 and other.mean != old.mean:
             return j, h, (old, whole, other, _NONE), 1 / _split_odds(prior, whole, old, other, count - 1)
     return j, j, (_NONE, _NONE, _NONE, _NONE), 0.0
 
 
 @helper
 def _choose_move(shapes: Floats, prior: Prior, places: Floats, state: State, count: int, key: int) -> Move:
-    """A split or a merge; or a move of one component, for which a host, drawn at random or the nearest, may make up."""
+    """A split or a merge; or a move of one component, for which a partner, random or the nearest, may make up."""
     mixture = state.mixture
-    j, move = int(_uniform(key + 8) * count), _uniform(key + 12)
+    j = int(_uniform(key + 8) * count)
+    move = _uniform(key + 12)
     if move < 2 * _SPLITS:
         return _split_or_merge(prior, state, count, j, move < _SPLITS, key)
     old, new, odds = _propose(shapes, prior, places, state.kinds, count, _load(mixture, j), key)
-    j = j if old[1] > 0 else count
-    others, mode = count - (old[1] > 0), _uniform(key + 9)
-    if not (others > 0 and odds > 0 and mode < 0.65):
+    j = j if old.mass > 0 else count
+    others = count - (old.mass > 0)
+    mode = _uniform(key + 9)
+    if not (others > 0 and odds > 0 and mode < _KEEP_MASS):
         return j, j, (old, new, _NONE, _NONE), odds
-    before, after = old[2] if old[1] > 0 else new[2], new[2] if new[1] > 0 else old[2]
+    before, after = old.mean if old.mass > 0 else new.mean, new.mean if new.mass > 0 else old.mean
     near = 1 < others <= _MOST_SEARCHED and _uniform(key + 13) < 0.5
     h = int(_uniform(key + 10) * others)
     h = _nearest(mixture, count, before, j, j)[0] if near else h + (h >= j)
-    partner, moments = _load(mixture, h), mode < 0.45 and mixture[h, 3] > 0
-    if not moments and old[1] == new[1]:  # there is nothing to make up for
-        return j, j, (old, new, _NONE, _NONE), odds * (not near)
+    partner = _load(mixture, h)
+    moments = mode < _KEEP_MOMENTS and partner.sd > 0
+    if not moments and old.mass == new.mass:  # there is nothing to make up for
+        return j, j, (old, new, _NONE, _NONE), 0.0 if near else odds
     new_partner, jacobian = _compensate(partner, old, new, moments)
-    if (
-        near and not abs(new_partner[2] - after) < _nearest(mixture, count, after, j, h)[1]
-    ):  # there would be no way back
-        jacobian = 0.0
+    if near and not abs(new_partner.mean - after) < _nearest(mixture, count, after, j, h)[1]:
+        jacobian = 0.0  # there would be no way back
     return j, h, (old, new, partner, new_partner), odds * jacobian
 
 
 @helper
 def _replace(state: State, count: int, k: int, old: Component, new: Component) -> int:
     """Edit place `k` of the mixture, and return how many components there then are."""
-    state.kinds[np.int64(old[0])] -= old[1] > 0
-    state.kinds[np.int64(new[0])] += new[1] > 0
-    count += (new[1] > 0) - (old[1] > 0)
-    if new[1] > 0 or old[1] > 0:
-        _store(state.mixture, k, new if new[1] > 0 else _load(state.mixture, count))
+    state.kinds[np.int64(old.kind)] -= old.mass > 0
+    state.kinds[np.int64(new.kind)] += new.mass > 0
+    count += (new.mass > 0) - (old.mass > 0)
+    if new.mass > 0 or old.mass > 0:
+        _store(state.mixture, k, new if new.mass > 0 else _load(state.mixture, count))
     return count
 
 
@@ -476,21 +500,20 @@ def run(
         _add(binned, component, 1.0, _span(binned, component), state.row_probability)
     made = drawn = 0
     while made < moves and work > 0:
-        made, key, work = made + 1, key + 16, work - OVERHEAD / 3
+        made += 1
+        key += _KEYS_PER_MOVE
+        work -= _PROPOSING
         j, h, edits, odds = _choose_move(binned.shapes, prior, places, state, count, key)
         old, new, partner, new_partner = edits
-        odds *= (
-            _prior_density(prior, new)
-            * _prior_density(prior, new_partner)
-            / (_prior_density(prior, old) * _prior_density(prior, partner))
-        )
-        if odds > 0 and (new[1] == 0 or j < len(mixture)) and (new_partner[1] == 0 or h < len(mixture)):
-            needed = np.log(_uniform(key + 11) / odds) + new[1] + new_partner[1] - old[1] - partner[1]
+        odds *= _prior_density(prior, new) / _prior_density(prior, old)
+        odds *= _prior_density(prior, new_partner) / _prior_density(prior, partner)
+        if odds > 0 and (new.mass == 0 or j < len(mixture)) and (new_partner.mass == 0 or h < len(mixture)):
+            needed = np.log(_uniform(key + 11) / odds) + new.mass + new_partner.mass - old.mass - partner.mass
             accepted, touched = _attempt(binned, state, edits, needed)
-            work -= OVERHEAD * 2 / 3 + touched * binned.pieces / 2
+            work -= OVERHEAD - _PROPOSING + touched * binned.pieces / 2
             if accepted:
                 # A death moves the last component, so it comes after the other edit.
-                if new[1] > 0:
+                if new.mass > 0:
                     count = _replace(state, _replace(state, count, j, old, new), h, partner, new_partner)
                 else:
                     count = _replace(state, _replace(state, count, h, partner, new_partner), j, old, new)

@@ -15,6 +15,8 @@ from unjitter.numerics.arrays import Floats
 
 # With more steps than this for each distinct end, few ends touch, and each is a point of its own.
 _STEPS_PER_END = 4
+# An end within this share of a step is on it.
+_ON_STEP = 1e-3
 
 
 class ClosedSteps(NamedTuple):
@@ -34,7 +36,7 @@ class ClosedSteps(NamedTuple):
         ends = np.union1d(tally.low, tally.high)
         ends = ends[np.isfinite(ends)]
         steps = (ends - ends[0]) / step
-        if steps[-1] > _STEPS_PER_END * len(ends) or np.abs(steps - np.rint(steps)).max() > 1e-3:
+        if steps[-1] > _STEPS_PER_END * len(ends) or np.abs(steps - np.rint(steps)).max() > _ON_STEP:
             return None
         return cls(ends, np.rint(steps))
 

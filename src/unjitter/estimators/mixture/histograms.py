@@ -1,15 +1,20 @@
-"""Joining what was learned from each group of rows into distributions."""
+"""Joining the fits of the groups of rows into distributions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.estimators.mixture.draws import KeptDraws
+from unjitter.estimators.mixture.bins import HUGE
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats, sum_by
+
+# Shares of a step or a cell that differ by less than this differ only by rounding.
+_ROUNDING = 1e-6
+# A cell that passes the outermost row's end is shortened by whole powers of this, since a saved fit must show no end.
+_SHORTER = 0.95
 
 
 class Histogram(NamedTuple):
@@ -25,25 +30,12 @@ class Histogram(NamedTuple):
         return cls(knots, np.column_stack((mass, np.zeros(len(mass)))).ravel()[:-1])
 
 
-class PartialFit(NamedTuple):
-    """What one group of rows taught: a prior, where its inexact rows lie, and the weight in sharp components.
-
-    `spikes` is how many spikes there should be. `draws` are the mixtures that the chain kept, if it ran.
-    """
-
-    prior: Histogram
-    places: Histogram
-    atom_weight: float = 0.0
-    spikes: float = 0.0
-    draws: KeptDraws | None = None
-
-
 def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:
     """Masses that are spread evenly between the knots, summed between other knots that reach as far."""
     # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
     both = np.union1d(knots, onto.clip(knots[0], knots[-1]))
     old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, onto))
-    fractions = np.diff(both.clip(-1e300, 1e300)) / np.diff(knots.clip(-1e300, 1e300))[old]
+    fractions = np.diff(both.clip(-HUGE, HUGE)) / np.diff(knots.clip(-HUGE, HUGE))[old]
     return sum_by(new.clip(0, len(onto) - 2), mass[old] * fractions, len(onto) - 1)
 
 
@@ -60,7 +52,11 @@ def as_distribution(parts: Sequence[Histogram], rows: Observations, tally: Tally
     """Adds the exact rows as atoms, and claims nothing of a tail past the last finite end."""
     low, high, mass = _cells(parts, rows.step)
     kept = np.flatnonzero(mass > 0)
-    low, high, mass = _open_tails(low[kept], high[kept], mass[kept], tally)
+    low, high, mass = low[kept], high[kept], mass[kept]
+    if len(kept) and rows.step is None:
+        low[0] = _short_of(tally.low[0], high[0], low[0], rows)
+        high[-1] = _short_of(tally.high.max(), low[-1], high[-1], rows)
+    low, high, mass = _open_tails(low, high, mass, tally)
     if (exact := tally.low == tally.high).any():
         low, high, mass = _with_atoms(low, high, mass, tally.low[exact], tally.counts[exact])
     return Distribution(low, high, mass / mass.sum(), rows.step)
@@ -79,22 +75,33 @@ def _on_steps(part: Histogram, step: float) -> Histogram:
         return part
     borders = part.knots / step - 0.5
     with np.errstate(invalid="ignore"):
-        borders = np.where(np.abs(borders - np.rint(borders)) < 1e-6, np.rint(borders), borders)
+        borders = np.where(np.abs(borders - np.rint(borders)) < _ROUNDING, np.rint(borders), borders)
     whole = np.union1d(np.floor(borders), np.ceil(borders))
     return Histogram((whole + 0.5) * step, rebinned(borders, part.mass, whole))
 
 
+def _short_of(end: float, inner: float, outer: float, rows: Observations) -> float:
+    """Where the cell from `inner` to `outer` stops, so as neither to pass nor to show a row's `end`."""
+    if end in rows.bounds or not min(inner, outer) < end < max(inner, outer):
+        return outer
+    share = (end - inner) / (outer - inner)
+    if not 0 < share < 1 - _ROUNDING:  # the cell is open, or the end is a knot because rows share it
+        return outer
+    return float(inner + (outer - inner) * _SHORTER ** np.ceil(np.log(share) / np.log(_SHORTER)))
+
+
 def _open_tails(low: Floats, high: Floats, mass: Floats, tally: Tally) -> tuple[Floats, Floats, Floats]:
     """One open cell for all that lies past the finite ends, on each side where a row is open; else nothing there."""
-    if tally.low[0] > -np.inf and tally.high.max() < np.inf:
-        least, most = tally.low[0], tally.high.max()
+    least, most = tally.low[0], tally.high.max()
+    open_below, open_above = np.isinf([least, most])
+    if not (open_below or open_above):
         return low.clip(least, most), high.clip(least, most), mass
     ends = np.concatenate((tally.low, tally.high))
     if not len(ends := ends[np.isfinite(ends)]):
         return low, high, mass
     least, most = ends.min(), ends.max()
     middles = low / 2 + high / 2
-    below, above = (middles < least) & (tally.low[0] == -np.inf), (middles > most) & (tally.high.max() == np.inf)
+    below, above = (middles < least) & open_below, (middles > most) & open_above
     inside = ~(below | above)
     low = np.concatenate(([-np.inf], low[inside].clip(least, most), [most]))
     high = np.concatenate(([least], high[inside].clip(least, most), [np.inf]))

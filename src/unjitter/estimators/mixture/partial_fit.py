@@ -1,32 +1,71 @@
-"""The steps from one group of rows to masses on cells."""
+"""The steps from one group of rows to its prior and its posterior, as masses on cells."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.estimators.mixture.average import mean_mixture, onto_grid
+from unjitter.estimators.mixture.average import mean_mixture
 from unjitter.estimators.mixture.axis import Axis, choose_axis
 from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
-from unjitter.estimators.mixture.bins import Bins, is_small, merge_rows
+from unjitter.estimators.mixture.bins import Bins, merge_rows
 from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
-from unjitter.estimators.mixture.draws import KeptDraws
-from unjitter.estimators.mixture.histograms import Histogram, PartialFit
-from unjitter.estimators.mixture.lattice import find_lattice
-from unjitter.estimators.mixture.pilot import PilotNpmle, fit_pilot, pilot_cells
+from unjitter.estimators.mixture.histograms import Histogram
+from unjitter.estimators.mixture.lattice import Lattice, find_lattice
+from unjitter.estimators.mixture.pilot import fit_pilot, pilot_cells
 from unjitter.estimators.mixture.points import held_bounds, make_room, to_user
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
 from unjitter.estimators.mixture.repair import repair
-from unjitter.estimators.mixture.sampling import Draws, draw_mixtures
-from unjitter.estimators.mixture.shapes import NARROW_BELL, SHAPES, SPIKE
+from unjitter.estimators.mixture.sampling import Draws, draw_mixtures, mass_between
+from unjitter.estimators.mixture.shapes import KIND, MASS, NARROW_BELL, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.likelihoods.likelihood import FLAT
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats
 
+# Where bins are by rank, the rows themselves can tell apart finer cells: about so many.
 _FINER_KNOTS = 1024
+
+
+class KeptDraws(NamedTuple):
+    """The draws for one group of rows, which has `weight` in all. They come before the check against the NPMLE."""
+
+    draws: Draws
+    windows: StandardizedWindows
+    lattice: Lattice | None
+    weight: float
+
+    @classmethod
+    def of(cls, draws: Draws, windows: StandardizedWindows, lattice: Lattice | None) -> Self:
+        """Of the windows, only the coordinates are kept."""
+        none = np.empty(0)
+        coordinates = replace(windows, low=none, high=none, counts=none, exact=none > 0, likelihood=FLAT)
+        return cls(draws, coordinates, lattice, windows.total * windows.design_effect)
+
+    def cdf(self, t: Floats) -> Floats:
+        """Each draw's distribution function at ascending points, a line for each draw."""
+        windows = self.windows
+        edges = np.concatenate(([-np.inf], windows.place(t), [np.inf])).clip(windows.lowest, windows.highest)
+        mixtures = (self.draws.components[self.draws.mixture == i] for i in range(self.draws.size))
+        upto: Floats = np.cumsum([mass_between(mixture, edges, windows, self.lattice) for mixture in mixtures], axis=1)
+        return upto[:, :-1] / upto[:, -1:]
+
+
+class PartialFit(NamedTuple):
+    """For one group of rows: a prior, and the sum of the inexact rows' posteriors. The rest are as in the whole fit."""
+
+    prior: Histogram
+    posterior: Histogram
+    atom_weight: float = 0.0
+    spikes: float = 0.0  # the expected number
+    draws: KeptDraws | None = None
 
 
 def fit_part(tally: Tally, rows: Observations, points: Floats) -> PartialFit:
     windows = StandardizedWindows.of(tally, rows, Axis())
-    lattice, pilot = find_lattice(windows), fit_pilot(tally, rows, windows)
+    lattice = find_lattice(windows)
+    pilot = fit_pilot(tally, rows, windows)
     bounds = held_bounds(tally, rows, windows)
     if lattice is None and not windows.one_width:  # else the spacing or the width is the scale everywhere
         on_bound = rows.bounds[0] in bounds
@@ -41,33 +80,27 @@ def fit_part(tally: Tally, rows: Observations, points: Floats) -> PartialFit:
     pieces = weighted_pieces(bins, windows.likelihood)
     draws = draw_mixtures(binned_likelihood(bins, pieces, windows, lattice), bins, windows, cells)
 
-    # Where bins are by rank, the rows themselves can tell apart finer cells.
     merged = not windows.one_width and len(bins.counts) < len(windows.counts)
     finer = ranked_knots(windows, pilot.npmle, _FINER_KNOTS) if merged else np.empty(0)
     components = draws.averaged()
     knots, mass = mean_mixture(components, np.ravel(pieces[:2]), finer, bins, windows, lattice)
-    likelihood = CellLikelihood.of(_pilots_rows(pilot, windows), knots, windows)
+    picked = pilot.picked
+    pilot_rows = Bins(windows.low[picked], windows.high[picked], pilot.counts, pilot.counts * ~windows.exact[picked])
+    likelihood = CellLikelihood.of(pilot_rows, knots, windows)
     mass, moved = repair(mass, knots, likelihood, pilot.npmle, windows)
-    # Bins of one width are as good as the rows, and hold the farthest, which thinning may have left out.
-    where = (CellLikelihood.of(bins, knots, windows) if windows.one_width else likelihood).mean_posterior(mass)
+    if windows.one_width:  # bins are then as good as the rows, and hold the farthest, which thinning may have left out
+        likelihood = CellLikelihood.of(bins, knots, windows)
 
-    if is_small(windows) and not windows.step:
-        knots, (mass, where) = onto_grid(knots, mass, where)
     knots = to_user(knots, windows, np.union1d(points, _atoms_on_bounds(draws, windows, rows)))
-    kinds, masses = components[:, :2].T
-    sharp = masses[np.isin(kinds, (SPIKE, NARROW_BELL)) | (kinds >= len(SHAPES))].sum()
+    kinds = components[:, KIND]
+    sharp = components[np.isin(kinds, (SPIKE, NARROW_BELL)) | (kinds >= len(SHAPES)), MASS].sum()
     return PartialFit(
         prior=Histogram(knots, mass * windows.design_effect),
-        places=Histogram(knots, where * windows.design_effect),
+        posterior=Histogram(knots, likelihood.mean_posterior(mass) * windows.design_effect),
         atom_weight=min(sharp + moved * windows.total, windows.total) * windows.design_effect,
         spikes=np.count_nonzero(kinds == SPIKE) / draws.size,
         draws=KeptDraws.of(draws, windows, lattice),
     )
-
-
-def _pilots_rows(pilot: PilotNpmle, windows: StandardizedWindows) -> Bins:
-    picked = pilot.picked
-    return Bins(windows.low[picked], windows.high[picked], pilot.counts, pilot.counts * ~windows.exact[picked])
 
 
 def _atoms_on_bounds(draws: Draws, windows: StandardizedWindows, rows: Observations) -> Floats:

@@ -7,14 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.estimators.mixture.standardized import SEVERAL_ROWS, StandardizedWindows
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Bools, Floats, sum_by
+from unjitter.numerics.ties import dodged
 
-_MOST_POINTS = 200
-# A point becomes a cell that reaches this many units to either side.
-_RADIUS = 1e-5
+_MOST_POINTS = 200  # each adds bins
+# A point becomes a cell that reaches this many units to either side. An end within a small part of that is on it.
+_RADIUS, _ON_POINT = 1e-5, 1e-7
+# Binning moves ends to the nearest knot. One this far towards the next end keeps other windows off the point.
+_TOWARDS_NEXT = dodged(0.7)
 
 
 def find_points(tally: Tally, rows: Observations) -> Floats:
@@ -29,7 +32,7 @@ def find_points(tally: Tally, rows: Observations) -> Floats:
         shared = (weights > 0) & (sum_by(which, np.tile(np.where(exact, 0.5, 1) * tally.counts, 2)) > one_row)
     else:
         values, weights = tally.low[exact], tally.counts[exact]
-        shared = (weights > 1.5 * one_row) | np.isin(values, rows.bounds)
+        shared = (weights > SEVERAL_ROWS * one_row) | np.isin(values, rows.bounds)
     shared &= np.isfinite(values)
     return np.sort(values[shared][np.argsort(-weights[shared], kind="stable")[:_MOST_POINTS]])
 
@@ -49,16 +52,15 @@ def make_room(windows: StandardizedWindows, points: Floats, closed: tuple[Bools,
     places = windows.place(points)
 
     def outwards(ends: Floats | float, holds: Bools | bool) -> Floats:
-        return np.where(np.abs(_nearest(places, ends) - ends) < _RADIUS / 100, np.where(holds, _RADIUS, -_RADIUS), 0)
+        return np.where(np.abs(_nearest(places, ends) - ends) < _ON_POINT, np.where(holds, _RADIUS, -_RADIUS), 0)
 
     low, high = windows.low - outwards(windows.low, closed[0]), windows.high + outwards(windows.high, closed[1])
     below, above = float(outwards(windows.lowest, True)), float(outwards(windows.highest, True))
-    # Binning moves ends to the nearest knot. With one short of the next end, no other window is cut down to the point.
     knots = [places - _RADIUS, places + _RADIUS]
     for ends, side in (high if windows.one_width else np.sort(high), 1), (-low[::-1], -1):
         following = np.searchsorted(ends, side * places + 2 * _RADIUS)
         nearest = side * ends[following.clip(max=len(ends) - 1)]
-        knots.append((places + 0.7071 * (nearest - places))[(following < len(ends)) & np.isfinite(nearest)])
+        knots.append((places + _TOWARDS_NEXT * (nearest - places))[(following < len(ends)) & np.isfinite(nearest)])
     return replace(
         windows,
         low=low,
@@ -76,7 +78,7 @@ def to_user(knots: Floats, windows: StandardizedWindows, points: Floats) -> Floa
     if not len(points):
         return values
     nearest = _nearest(points, values)
-    return np.where(np.abs(windows.place(nearest) - knots) < 1.01 * _RADIUS, nearest, values)
+    return np.where(np.abs(windows.place(nearest) - knots) < _RADIUS + _ON_POINT, nearest, values)
 
 
 def _nearest(ascending: Floats, values: Floats | float) -> Floats:

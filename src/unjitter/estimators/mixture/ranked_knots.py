@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.estimators.mixture.standardized import SAME_PLACE, SEVERAL_ROWS, StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.tally import thin
 from unjitter.numerics.arrays import Bools, Floats, Ints, sum_by
+from unjitter.numerics.ties import dodged, grid_below
 
 # So many rows, and so many for each window's width that the rows span, show where the ends lie.
 _SAMPLE, _SAMPLE_PER_WINDOW = 8192, 64
 # The knots in a typical window, where the bins allow and at least; and the fewest in all.
 _MOST_PER_WINDOW, _FEWEST_PER_WINDOW = 32, 8
 _FEWEST_KNOTS = 48
-# A knot for one row's end is rounded outwards to this share of the gap to the next, so that a saved fit holds no row.
+# A knot for one row's end is rounded outwards to this share of the gap to the next knot, so a saved fit holds no row.
 _BLUR = 1 / 64
 # A stretch is long if it is this share of the values' spread. Among the values, a long one with no end inside
 # has a knot at each end.
-LONG = 0.0503
+LONG = dodged(0.05)
+# The first cell past the outer knots is 2 to this power long: as fine as the grid for windows of one width.
+_FIRST_POWER = -5
 
 
 def ranked_knots(windows: StandardizedWindows, npmle: Distribution, most: int, enough_bins: float = np.inf) -> Floats:
@@ -33,7 +36,9 @@ def ranked_knots(windows: StandardizedWindows, npmle: Distribution, most: int, e
         return np.add.outer([-1, 0, 1], values[finite]).ravel()
 
     by_weight = sum_by(which, np.tile(weights, 2)) * finite
-    by_mass = np.append(0, npmle.cumulative[1:])[np.searchsorted(windows.place(npmle.high), values + 1e-9, "right")]
+    by_mass = np.append(0, npmle.cumulative[1:])[
+        np.searchsorted(windows.place(npmle.high), values + SAME_PLACE, "right")
+    ]
     ranks = (np.cumsum(by_weight) / by_weight.sum() + by_mass * (values < np.inf) + (values == np.inf)) / 2
 
     count = max(most, _MOST_PER_WINDOW * spanned)
@@ -42,11 +47,11 @@ def ranked_knots(windows: StandardizedWindows, npmle: Distribution, most: int, e
         if count <= max(_FEWEST_KNOTS, _FEWEST_PER_WINDOW * spanned) or _bins(chosen, which) <= enough_bins:
             break
         count /= np.sqrt(2)
-    long = (np.diff(values[finite]) > LONG * windows.spread) & (np.abs(by_mass[finite][:-1] - 0.5) < 0.5)
+    long = (np.diff(values[finite]) > LONG * windows.spread) & ((by_mass > 0) & (by_mass < 1))[finite][:-1]
     chosen[finite] |= np.append(long, False) | np.append(False, long)
     inexact = windows.counts[picked] * ~windows.exact[picked]
     starting, ending = (sum_by(side, inexact, len(values))[finite] for side in np.split(which, 2))
-    knots = _knots_for(values[finite], starting, ending, windows.stepped)[chosen[finite]]
+    knots = _knots_for(values[finite], starting, ending, chosen[finite], windows.stepped)
     return np.concatenate((knots, _past_the_rows(windows, knots)))
 
 
@@ -54,7 +59,7 @@ def _evenly_ranked(ranks: Floats, finite: Bools, count: int) -> Bools:
     """The first value at or past each of `count` even ranks. A value that takes a long stride also takes the last."""
     if np.count_nonzero(finite) <= count:
         return finite.copy()
-    strides = np.diff(np.floor(ranks * count + 0.4967), prepend=-1)
+    strides = np.diff(np.floor(ranks * count + dodged(0.5)), prepend=-1)
     return finite & ((strides > 0) | (np.append(strides[1:], 2) > 1))
 
 
@@ -64,15 +69,17 @@ def _bins(chosen: Bools, which: Ints) -> int:
     return len(np.unique(low * len(chosen) + high))
 
 
-def _knots_for(values: Floats, starting: Floats, ending: Floats, stepped: bool) -> Floats:
+def _knots_for(values: Floats, starting: Floats, ending: Floats, chosen: Bools, stepped: bool) -> Floats:
     """Given the windows that start and end at each value. An exact one needs a cell, so its knot lies further on."""
     gaps = np.diff(values)
-    after, before = np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)
-    grain = 2.0 ** np.floor(np.log2(np.minimum(np.minimum(before, after), 1) * _BLUR * 1.0137))
-    blurred = (np.floor(values / grain - 0.3183) + 0.3183 + (ending > 0)) * grain
+    after = np.append(gaps, gaps[-1])[chosen]
+    values, starting, ending = values[chosen], starting[chosen], ending[chosen]
+    room = np.minimum(np.diff(values, prepend=-np.inf), np.diff(values, append=np.inf))
+    grain = 2.0 ** np.floor(np.log2(np.minimum(room, 1) * dodged(_BLUR)))
+    blurred = grid_below(values, grain) + grain * (ending > 0)
     meeting = starting + ending
-    lone = (meeting < 1.5) & (starting * ending == 0) & (not stepped)
-    return np.select([meeting == 0, lone], [values + 0.4967 * after, blurred], values)
+    lone = (meeting < SEVERAL_ROWS) & (starting * ending == 0) & (not stepped)
+    return np.select([meeting == 0, lone], [values + dodged(0.5) * after, blurred], values)
 
 
 def _past_the_rows(windows: StandardizedWindows, knots: Floats) -> Floats:
@@ -84,5 +91,6 @@ def _past_the_rows(windows: StandardizedWindows, knots: Floats) -> Floats:
 
 
 def _doubling(reach: float) -> Floats:
-    shortest = -5
-    return 2.0 ** np.arange(shortest, max(np.ceil(np.log2(reach) + 0.0137), shortest) + 1) if reach > 0 else np.empty(0)
+    if reach <= 0:
+        return np.empty(0)
+    return 2.0 ** np.arange(_FIRST_POWER, max(np.ceil(np.log2(dodged(reach))), _FIRST_POWER) + 1)

@@ -1,9 +1,9 @@
 """The check of a fit against its own rows, and its repair.
 
 A mixture pays for each component, so it leaves out what is worth less, and a chain can miss what is worth more. So at
-each of several scales the fit is set against a rival: the NPMLE's shares for some blocks, and the fit's own shape
-within them. If the fit is right, twice the rival's gain in log-likelihood is on average at most its degrees of
-freedom. The fit moves towards the rival by the share of the gain that is beyond that (James and Stein, 1961).
+each of several scales the fit is set against an alternative: the NPMLE's masses for some blocks, and the fit's own
+shape within them. If the fit is right, the deviance is on average at most the alternative's degrees of freedom. The
+fit moves towards the alternative by the share of the deviance that is beyond that (James and Stein, 1961).
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.ties import dodged
 
 # Each scale has this many times the blocks of the last, and as many rows at least in a block.
 _FINER = 4
@@ -42,16 +43,18 @@ def repair(
     # The NPMLE of a table is efficient. That of other rows is lumpy, and gains by cutting off tails that are real.
     is_table = not windows.one_width and windows.tempering * windows.total > 2 * len(windows.counts)
 
-    before, log_likelihood = mass, likelihood.log(mass)
+    before = mass
+    log_likelihood = likelihood.log(mass)
     upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
     for chosen in _partitions(upto, most):
-        block_mass, starts = np.diff(npmle_upto[chosen]), cuts[chosen]
+        block_mass = np.diff(npmle_upto[chosen])
+        starts = cuts[chosen]
         alternative = mass * np.repeat(block_mass * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
         deviance = 2 * windows.tempering * (likelihood.log(alternative) - log_likelihood)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
         positive = int(np.count_nonzero(block_mass))
         freedom = min(len(block_mass) - 1, 2.0 * positive)
-        if is_table and positive == len(npmle.mass):  # the rival is the NPMLE, whose freedom the fit has partly used
+        if is_table and positive == len(npmle.mass):  # this is the NPMLE, whose freedom the fit has partly used
             freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
             mass = alternative + (mass - alternative) * (freedom / deviance)
@@ -71,7 +74,7 @@ def _partitions(upto: Floats, most: float) -> Iterator[Ints]:
     """Ever more of the cuts, with about equal mass between them."""
     blocks, last = _FINER, 2
     while _FINER * blocks <= most:
-        nearest = np.searchsorted((upto[1:] + upto[:-1]) / 2, (np.arange(1, blocks) + 0.0137) / blocks)
+        nearest = np.searchsorted((upto[1:] + upto[:-1]) / 2, (np.arange(1, blocks) + dodged(1) - 1) / blocks)
         chosen = np.unique(np.concatenate(([0], nearest, [len(upto) - 1])))
         if len(chosen) > last:
             yield chosen

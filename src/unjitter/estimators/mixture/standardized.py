@@ -12,18 +12,39 @@ from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally, thin
 from unjitter.numerics.arrays import Bools, Floats
+from unjitter.numerics.ties import dodged, quantized
 
 # Summaries of the rows need no more of them than this.
-_SUMMARY_ROWS = 4096
+SUMMARY_ROWS = 4096
+_OVERLAP_ROWS = 512
+# The values are summarised by the quantiles that cut them into so many parts. The spread leaves out so many each side.
+_PARTS, _OUTER_PARTS = 64, 6
+# A shift must leave the chain's input the same bits, so quantiles are rounded to so many parts of a unit.
+_RESOLUTION = 64
+# Values are never taken to spread over less than this many units, which the rows could not yet show.
+_LEAST_SPREAD = 0.25
 # Ends recorded in finer steps than this are as good as continuous.
 _FINE_STEP = 1 / 300
+# Widths within this ratio are one width. Lengths within this share of a unit or a step differ only by rounding.
+_SAME_WIDTH, _ROUNDING = 1.01, 1e-3
+# A spike can show where a window overlaps more rows than this.
+_CROWDED = dodged(4)
+# Pieces stand for a tilt only nearly, and with more rows than this in a window the chain would fit the difference.
 _MOST_TILTED_ROWS = 4000
+# A steep tilt leaves only part of each window likely: the part over which its logarithm changes by about this.
+_LIKELY_DROP = dodged(4.3)
+# Windows are cut this many times the rows' range beyond it, or times the width at this quantile if that is more.
+_REACH, _NARROW_WINDOW = dodged(10), 0.05
+# Places closer than this many units differ only by rounding.
+SAME_PLACE = 1e-8
+# A count above this is more than one row's, whatever the rounding of its weight.
+SEVERAL_ROWS = 1.5
 # With more rows than this, rounding error in the chain's running sums would outweigh a row.
 _MOST_ROWS = 1e8
 # A table's large counts would hold the chain to one of the many mixtures that fit it, with its accidental peaks.
 _MOST_ROWS_PER_WINDOW = 300
 # Nothing is learned of values further than this many units from every window.
-MARGIN = 4.03
+MARGIN = dodged(4)
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,7 @@ class StandardizedWindows:
 
     The rows are worth `tempering` times these counts.
 
-    `quantiles` are 65 even ones of the middles of the windows, or of the NPMLE's cells. The `likelihood` is in these
+    `quantiles` are even ones of the middles of the windows, or of the NPMLE's cells. The `likelihood` is in these
     coordinates. Ends are `stepped` if they were recorded in steps, and `step` is that step if it is coarse and the
     axis plain. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
     """
@@ -60,9 +81,10 @@ class StandardizedWindows:
     @classmethod
     def of(cls, tally: Tally, rows: Observations, axis: Axis, npmle: Distribution | None = None) -> Self:
         """Rows of one width must be on the plain axis. For others, the `npmle` shows better where the values lie."""
-        one_width, exact = tally.readings is not None or _have_one_width(tally), tally.low == tally.high
+        one_width = tally.readings is not None or _have_one_width(tally)
+        exact = tally.low == tally.high
         step = rows.step or tally.step
-        if one_width and step > 1.01 * (rows.width or tally.high[0] - tally.low[0]):
+        if one_width and step > _SAME_WIDTH * (rows.width or tally.high[0] - tally.low[0]):
             step = 0.0  # a few rows that happen to be evenly spaced
         if not one_width:
             tally = _shortened(tally)
@@ -71,15 +93,15 @@ class StandardizedWindows:
         design_effect = rows.design_effect * tempering
         counts = tally.counts if design_effect == 1 else tally.counts / design_effect
 
-        picked, weights = thin(counts, _SUMMARY_ROWS)
+        picked, weights = thin(counts, SUMMARY_ROWS)
         low, high = tally.low[picked], tally.high[picked]
         if not one_width:
             low, high = informative_ends(low, high)
-        quantiles = _quantiles(low + (high - low) / 2, weights, 65)
+        quantiles = _quantiles(low + (high - low) / 2, weights, _PARTS)
         unit = (rows.width or _unit(low, high, weights, quantiles)) / _steepness(rows, low, high)
         if npmle is not None:
             quantiles = _quantiles_of_cells(npmle, axis, low.min(), high.max())
-        origin = quantiles[32]
+        origin = quantiles[_PARTS // 2]
         lowest, highest = (_limits(tally, rows, axis, one_width) - origin) / unit
         windows = cls(
             low=(tally.low - origin) / unit,
@@ -91,7 +113,7 @@ class StandardizedWindows:
             axis=axis,
             origin=origin,
             unit=unit,
-            quantiles=quantized((quantiles - origin) / unit, 64),
+            quantiles=quantized((quantiles - origin) / unit, _RESOLUTION),
             step=step / unit if _FINE_STEP < step / unit < np.inf and axis == Axis() else 0.0,
             stepped=0 < step < np.inf,
             lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
@@ -105,33 +127,31 @@ class StandardizedWindows:
         return windows._tiling(rows.width / unit) if rows.width and windows.step else windows
 
     def place(self, values: Floats) -> Floats:
-        """Where the user's values lie in the frame."""
+        """Where the user's values lie in these coordinates."""
         return (self.axis.forward(values) - self.origin) / self.unit
 
     def value(self, places: Floats) -> Floats:
-        """The user's values at places in the frame."""
+        """The user's values at places in these coordinates."""
         return self.axis.back(self.origin + self.unit * places)
 
     @property
     def spread(self) -> float:
-        return float(max(self.quantiles[58] - self.quantiles[6], 0.5) / 2)
+        return max(_central_range(self.quantiles) / 2, _LEAST_SPREAD)
 
     @cached_property
     def overlap(self) -> float:
-        """How many rows a typical window overlaps on one side."""
+        """How many rows a typical window overlaps on one side, to the nearest half power of 2."""
         inexact = np.flatnonzero(~self.exact) if self.exact.any() and not self.exact.all() else range(len(self.low))
-        picked = np.asarray(inexact[:: 1 + len(inexact) // 512])
-        later = np.searchsorted(self.low, self.high[picked] + 1.234e-4) - picked
+        picked = np.asarray(inexact[:: 1 + len(inexact) // _OVERLAP_ROWS])
+        later = np.searchsorted(self.low, self.high[picked] + dodged(_ROUNDING)) - picked
         overlap = np.average(later, weights=self.counts[picked]) * self.total / len(self.low)
-        return float(2 ** quantized(np.log2(overlap + 1e-3), 2))
+        return float(2 ** quantized(np.log2(overlap + _ROUNDING), 2))
 
     @property
     def is_crowded(self) -> bool:
-        """Whether windows overlap enough for a spike to show."""
-        return self.overlap > 4.03
+        return self.overlap > _CROWDED
 
     def _tempered(self) -> Self:
-        """Windows stand for a tilt only nearly, and with very many rows the chain would fit the difference."""
         excess = max(self.overlap / _MOST_TILTED_ROWS, 1)
         return replace(
             self, counts=self.counts / excess, total=self.total / excess, design_effect=self.design_effect * excess
@@ -140,7 +160,7 @@ class StandardizedWindows:
     def _tiling(self, width: float) -> Self:
         """Rounded readings whose windows do not tile cover some places more often, which would pass for spikes."""
         excess = (width - self.step * max(round(width / self.step), 1)) / 2
-        if abs(excess) < 1e-3 * self.step or self.step > width:
+        if abs(excess) < _ROUNDING * self.step or self.step > width:
             return self
         low = np.where(self.low > self.lowest, np.clip(self.low + excess, self.lowest, self.high), self.low)
         high = np.where(self.high < self.highest, np.clip(self.high - excess, low, self.highest), self.high)
@@ -161,14 +181,13 @@ def informative_ends(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.where(from_start, high, low), np.where(to_end, low, high)
 
 
-def quantized(values: Floats, parts: int) -> Floats:
-    """Rounded to a part of 1. The chain takes the same path only from the same bits, which a shift must not change."""
-    return np.rint(values * parts + 0.0137) / parts
+def _central_range(quantiles: Floats) -> float:
+    return float(quantiles[-1 - _OUTER_PARTS] - quantiles[_OUTER_PARTS])
 
 
 def _have_one_width(tally: Tally) -> bool:
     widths = tally.high - tally.low
-    return bool(0 < widths.max() < 1.01 * widths.min() and (tally.high[1:] >= tally.high[:-1]).all())
+    return bool(0 < widths.max() < _SAME_WIDTH * widths.min() and (tally.high[1:] >= tally.high[:-1]).all())
 
 
 def _tempering(tally: Tally, rows: Observations, one_width: bool) -> float:
@@ -185,17 +204,17 @@ def _limits(tally: Tally, rows: Observations, axis: Axis, one_width: bool) -> Fl
     limits = axis.forward(np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]))
     if not one_width:
         for side, (ends, outermost) in enumerate([(tally.low, tally.low[0]), (tally.high, tally.high.max())]):
-            if tally.counts[ends == outermost].sum() > 1.5 * rows.design_effect:
+            if tally.counts[ends == outermost].sum() > SEVERAL_ROWS * rows.design_effect:
                 limits[side] = outermost
     return limits
 
 
 def _quantiles_of_cells(npmle: Distribution, axis: Axis, least: float, most: float) -> Floats:
-    """An open cell is taken at the windows' `least` or `most` telling end, and a long one is cut short beyond it."""
+    """An open cell is taken at the windows' `least` or `most` informative end, and a long one is cut near it."""
     ends = axis.forward(np.column_stack((npmle.low, npmle.high)).ravel())
     reach = (most - least) * np.isfinite(ends)
     levels = np.repeat(npmle.cumulative, 2)[1:-1]
-    return np.interp(np.linspace(0, 1, 65), levels, ends.clip(least - reach, most + reach))  # type: ignore[no-any-return]
+    return np.interp(np.linspace(0, 1, _PARTS + 1), levels, ends.clip(least - reach, most + reach))  # type: ignore[no-any-return]
 
 
 def _shortened(tally: Tally) -> Tally:
@@ -203,37 +222,36 @@ def _shortened(tally: Tally) -> Tally:
 
     Otherwise a large number that stands for an open end would set the scale.
     """
-    stride, (first, last) = 1 + len(tally.low) // _SUMMARY_ROWS, sorted((tally.high.min(), tally.low[-1]))
+    first, last = sorted((tally.high.min(), tally.low[-1]))
+    stride = 1 + len(tally.low) // SUMMARY_ROWS
     widths = tally.high[::stride] - tally.low[::stride]
     widths = np.sort(widths[(widths > 0) & (widths < np.inf)])
     if not (len(widths) and np.isfinite(last - first)):
         return tally
-    reach = 10.03 * max(last - first, widths[len(widths) // 20])
+    reach = _REACH * max(last - first, widths[int(_NARROW_WINDOW * len(widths))])
     low, high = (np.where(np.isinf(ends), ends, ends.clip(first - reach, last + reach)) for ends in tally[:2])
     return tally._replace(low=low, high=high)
 
 
-def _quantiles(values: Floats, weights: Floats, levels: int) -> Floats:
+def _quantiles(values: Floats, weights: Floats, parts: int) -> Floats:
     """Interpolated, so that rounding error in the input moves them only by as much."""
     order = np.argsort(values, kind="stable")
     passed = np.cumsum(weights[order]) - weights[order] / 2
-    return np.interp(np.arange(levels) * ((passed[-1] - passed[0]) / (levels - 1)) + passed[0], passed, values[order])  # type: ignore[no-any-return]
+    return np.interp(np.linspace(passed[0], passed[-1], parts + 1), passed, values[order])
 
 
 def _unit(low: Floats, high: Floats, weights: Floats, quantiles: Floats) -> float:
-    """The lower quartile of the widths, or the range of the middles if that is all there is."""
+    """The lower quartile of the widths, or a quarter of the range of the middles if that is all there is."""
     wide = low < high
     if not wide.any():
-        return float((quantiles[56] - quantiles[8]) / 4 or np.ptp(quantiles) or 1.0)
-    widths = (high - low)[wide]
-    unit = widths[0] if np.ptp(widths) < 1e-9 * widths[0] else _quantiles(widths, weights[wide], 5)[1]
-    return float(unit)
+        return float(_central_range(quantiles) / 4 or np.ptp(quantiles) or 1.0)
+    return float(_quantiles((high - low)[wide], weights[wide], parts=4)[1])
 
 
 def _steepness(rows: Observations, low: Floats, high: Floats) -> float:
-    """A steep tilt leaves only part of each window likely."""
+    """How many units a window has, judged at its ends and quartiles."""
     if rows.likelihood.is_flat:
         return 1.0
     across = rows.likelihood.log_weights(low, high, np.linspace(low, high, 5))
     across = np.where(np.isfinite(across), across, across.max(axis=0))  # a likelihood may vanish at the very end
-    return max(round(float(np.median(np.ptp(across, axis=0))) / 4.321), 1)
+    return max(round(float(np.median(np.ptp(across, axis=0))) / _LIKELY_DROP), 1)
