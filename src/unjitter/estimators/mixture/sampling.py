@@ -38,7 +38,7 @@ _OVERLAP_AT_FIRST, _COOLING = 100, 6.0
 _FEWEST_KEPT, _MOST_KEPT, _AVERAGING_WORK = 4, 120, 3e7
 # Work, in windows touched, which trades the chain's noise for time: a base and more for each row, or enough for each of
 # the start's components. A few rows need less, by their square, and the most keeps a fit to a fraction of a second.
-_BASE_WORK, _WORK_PER_ROW, _WORK_PER_COMPONENT, _WORK_PER_PAIR, _MOST_WORK = 4e6, 6.5e3, 7e5, 400, 6e7
+_BASE_WORK, _WORK_PER_ROW, _WORK_PER_COMPONENT, _WORK_PER_PAIR, _MOST_WORK = 3.8e6, 6.5e3, 7e5, 400, 6e7
 # Moves cost more among more bins than this, so the work grows with them, up to this factor.
 _USUAL_BINS, _MOST_GROWTH = 900, 1.7
 # Whatever the rows, there is this much work, and enough to visit each bin and move each component so many times.
