@@ -26,7 +26,7 @@ def safe_step(ranges: Ranges, mass: Floats, row_probability: Floats, propose: Pr
     _hold_sole_cells(ranges.first, ranges.stop, mass, free)
     for _ in range(_MOST_TRIES):
         change = propose(free) - free
-        gained = ranges.covered(change)
+        gained = ranges.row_probability(change)
         if not (starved := gained < (_KEPT / 2 - 1) * row_probability).any():
             break
         free = np.where(ranges.cover(starved.astype(float)) > 0.5, (1 - _KEPT) * mass, free)

@@ -14,7 +14,7 @@ _TINY = 1e-300  # guards a division
 
 
 def minorant_step(ranges: Ranges, mass: Floats) -> Floats:
-    row_probability = ranges.covered(mass)
+    row_probability = ranges.row_probability(mass)
     nodes = np.zeros((ranges.cells + 1, 3))
     _gather(ranges.first, ranges.stop, ranges.weights, row_probability, nodes)
 

@@ -20,7 +20,7 @@ def newton_step(ranges: Ranges, mass: Floats, accuracy: float, cautious: bool) -
     The quadratic model is maximised in rounds, dropping cells that go negative until none does. A bold round drops them
     all at once, which is quick and nearly always right. A `cautious` one goes only to the first, which cannot lose.
     """
-    row_probability = ranges.covered(mass)
+    row_probability = ranges.row_probability(mass)
     score = ranges.weights / row_probability
     curvature = score / row_probability
     negligible = _NEGLIGIBLE * ranges.weights.min() / ranges.total
@@ -32,7 +32,7 @@ def newton_step(ranges: Ranges, mass: Floats, accuracy: float, cautious: bool) -
         for _ in range(_MOST_ROUNDS):
             if not _move(shift, negligible, cautious, target, kept):
                 return target
-            score_left = score - curvature * ranges.covered(target - start)
+            score_left = score - curvature * ranges.row_probability(target - start)
             shift = laplacian.solve(ranges.renumber(kept.nonzero()[0]), curvature, score_left, start[kept], accuracy)
         return np.maximum(target, 0)
 

@@ -54,7 +54,7 @@ def turnbull(windows: Windows) -> Npmle:
     ranges, cell_ends = reduce_to_cells(windows)
     point, gap = _ascend(ranges, _start(ranges), TARGET_GAP, _MOST_PASSES)
     merged = point.merged
-    mean_log = float((merged.weights * np.log(merged.covered(point.mass))).sum() / merged.total)
+    mean_log = float((merged.weights * np.log(merged.row_probability(point.mass))).sum() / merged.total)
     if not (gap <= REQUIRED_GAP and np.isfinite(mean_log)):
         raise not_converged(gap)
     support, mass = point.without_empty()

@@ -24,7 +24,7 @@ class Ranges(NamedTuple):
     def rows(self) -> int:
         return len(self.first)
 
-    def covered(self, mass: Floats) -> Floats:
+    def row_probability(self, mass: Floats) -> Floats:
         """Each row's probability: the mass that it covers."""
         sums = np.empty((self.cells + 1, 2))
         out = np.empty(self.rows)
@@ -37,7 +37,7 @@ class Ranges(NamedTuple):
 
     def gradient(self, mass: Floats) -> Floats:
         """For each cell, the sum of weight / probability over the rows that cover it."""
-        ratios = self.covered(mass)
+        ratios = self.row_probability(mass)
         return self.cover(np.divide(self.weights if len(self.weights) else 1.0, ratios, out=ratios))
 
     def cover(self, values: Floats) -> Floats:

@@ -34,7 +34,7 @@ class Staircase(NamedTuple):
     def gradient_at(self, support: Ints, mass: Floats) -> Floats:
         runs, starts = self._runs(support)
         out = np.empty(self.cells)
-        _run_sums(self.stopped, self.started, starts, 1 / runs.covered(mass), out)
+        _run_sums(self.stopped, self.started, starts, 1 / runs.row_probability(mass), out)
         return out
 
     def restrict(self, chosen: Ints) -> Ranges:

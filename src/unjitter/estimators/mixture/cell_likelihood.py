@@ -50,7 +50,7 @@ class CellLikelihood(NamedTuple):
 
     def probability(self, mass: Floats) -> Floats:
         """Of each row, up to a constant."""
-        pieces = self.whole.covered(mass) + (self.fractions * mass[self.end_cells]).sum(axis=0)
+        pieces = self.whole.row_probability(mass) + (self.fractions * mass[self.end_cells]).sum(axis=0)
         return np.maximum(sum_by(self.row, self.factor * pieces), 1 / HUGE)
 
     def log(self, mass: Floats) -> float:

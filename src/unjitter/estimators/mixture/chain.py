@@ -214,7 +214,7 @@ def _add(binned: BinnedLikelihood, component: Component, sign: float, span: tupl
 
 @helper
 def _log_likelihood_ratio(counts: Floats, row_probability: Floats, change: Floats, first: int, stop: int) -> float:
-    """The sum of counts * log(1 + change / covered). The library's logarithm would not vectorise."""
+    """The sum of counts * log(1 + change / row_probability). The library's logarithm would not vectorise."""
     total = 0.0
     for i in range(np.uint64(first), np.uint64(stop)):
         after = row_probability[i] + change[i]
@@ -489,7 +489,7 @@ def run(
     work: float,
     draws: Floats,
 ) -> tuple[int, int]:
-    """Add the first `count` components to `state.covered`, then make so many `moves`, or fewer if the `work` runs out.
+    """Add the first `count` components to `state.row_probability`, then make so many `moves`, or fewer if the `work` runs out.
 
     `draws` takes mixtures at even numbers of moves: at even amounts of work, costly mixtures would be drawn too often.
     Returns how many components there are, and the moves made. `places` are even quantiles of where to try births.
