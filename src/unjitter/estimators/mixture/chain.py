@@ -489,7 +489,7 @@ def run(
     work: float,
     draws: Floats,
 ) -> tuple[int, int]:
-    """Add the first `count` components to `state.row_probability`, then make so many `moves`, or fewer if the `work` runs out.
+    """Add `count` components to `state.row_probability`, then make so many `moves`, or fewer if `work` runs out.
 
     `draws` takes mixtures at even numbers of moves: at even amounts of work, costly mixtures would be drawn too often.
     Returns how many components there are, and the moves made. `places` are even quantiles of where to try births.
