@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -20,6 +21,7 @@ rows.with_columns(a=x / 3, b=x / 7, c=x / 11).write_csv('copy.csv')"""
 FULL_PRECISION = """import numpy as np, polars as pl
 rng = np.random.default_rng(0)
 pl.DataFrame({'latency_ms': rng.gamma(3, 1, 10**7) + 8 * rng.random(10**7)}).write_csv('full.csv')"""
+ONE_SERIES = 'code="200",entrypoint="web",method="GET",protocol="http"'
 
 
 def write_columns(rows=10**6):
@@ -95,6 +97,12 @@ def main():
         plain = jobs.pop("plain numbers")
         for name, job in jobs.items():
             compare(f"--values, 1,000,000 {name}", job, "plain numbers", plain)
+        if folder_of_data := os.environ.get("UNJITTER_DATA"):
+            every = Path(folder_of_data, "bins", "traefik.prom")
+            lines = every.read_text().splitlines(keepends=True)
+            Path("one.prom").write_text("".join(line for line in lines if ONE_SERIES in line))
+            jobs = (unjitter(f"distribution {file} -o out.csv") for file in (every, "one.prom"))
+            compare("distribution, the 77 histograms of an exposition", next(jobs), "one of them", next(jobs))
         first = run(unjitter(f"denoise 1000.csv {noise} -o out.csv --plot out.png"), NUMBA_CACHE_DIR=folder)
         row("the very first denoise, with a plot", first[0], "", "", first[1])
 

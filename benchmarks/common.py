@@ -27,9 +27,12 @@ COLUMNS = [
 
 
 @cache
-def real_column(file, column):
-    table = pl.read_csv(Path(os.environ["UNJITTER_DATA"], "truth", f"{file}.csv"), infer_schema_length=None)
-    return table[column].drop_nulls().cast(float).to_numpy()
+def real_table(folder, file):
+    return pl.read_csv(Path(os.environ["UNJITTER_DATA"], folder, f"{file}.csv"), infer_schema_length=None)
+
+
+def real_column(file, column, folder="truth"):
+    return real_table(folder, file)[column].drop_nulls().cast(float).to_numpy()
 
 
 def real_designs():

@@ -44,6 +44,15 @@ def own_widths(n, rng):
     return partial(uj.denoise, truth(n, rng) + widths * rng.random(n), (0, widths))
 
 
+def rounded(make, **options):
+    return denoise(lambda n, rng: np.ceil(make(n, rng)), **options)
+
+
+def histogram(n, rng):
+    counts, edges = np.histogram(truth(n, rng), max(n // 100, 5))
+    return lambda: uj.fit_bins(edges, counts).distribution
+
+
 def dates(n, rng):
     days = np.datetime64("2020-01-01") + (20 * truth(n, rng)).astype(int) + rng.integers(-7, 8, n)
     return partial(uj.denoise, days, ("-7d", "7d"))
@@ -102,6 +111,10 @@ JOBS = {
     "dates": dates,
     "groups of 500": by_row("by", lambda n, rng: rng.integers(1 + n // 500, size=n)),
     "sequence": denoise(lambda n, rng: np.cumsum(rng.laplace(0, 0.07, n)) + rng.random(n), sequence=True),
+    "rounded": rounded(truth),
+    "rounded, few alike": rounded(lambda n, rng: rng.normal(0, n / 30, n)),
+    "rounded sequence": rounded(lambda n, rng: np.cumsum(rng.laplace(0, 0.07, n)), sequence=True),
+    "fit_bins, a bin for 100 rows": histogram,
     "a pandas series": denoise(lambda n, rng: pd.Series(readings(n, rng))),
     "a Polars series": denoise(lambda n, rng: pl.Series(readings(n, rng))),
     "scikit-learn": lambda n, rng: partial(Denoiser(UNIT).fit_transform, readings(n, rng)[:, None]),

@@ -2,6 +2,7 @@ from . import compound as compound
 from . import sklearn as sklearn
 from .api.functions import denoise as denoise
 from .api.functions import fit as fit
+from .api.functions import fit_bins as fit_bins
 from .api.functions import fit_intervals as fit_intervals
 from .api.functions import load as load
 from .api.functions import npmle as npmle

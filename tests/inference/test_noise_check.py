@@ -54,12 +54,14 @@ def test_with_whole_steps_both_ends_count():
 
 def test_rounded_data_never_become_spikes():
     x = np.random.default_rng(0).normal(0, 2, 3000).round()
-    with pytest.warns(NoiseWarning, match="rounded"):
-        fit = uj.fit(x, (-0.5, 0.5))
-    assert fit.estimates == pytest.approx(x)
-    assert np.subtract(*fit.estimate_interval()).max() <= -0.9
+    fit = uj.fit(x, (-0.5, 0.5))
+    inner = np.abs(x) <= 4
+    assert fit.estimates[inner] == pytest.approx(x[inner] * (1 - 1 / 48), abs=0.03)  # the slope is -x / 4
+    assert np.subtract(*fit.estimate_interval())[inner].max() <= -0.9
     with pytest.raises(uj.InputError, match=r"rounded.*width of 1 would fit"):
         check(x, (0, 0.5))
+    with pytest.warns(NoiseWarning, match="width of 2 would fit"):  # two levels may be that far apart
+        check(np.repeat([0.0, 2.0], 50), (-0.5, 0.5))
 
 
 def test_real_files(data):

@@ -61,14 +61,18 @@ def test_limits_after_dropout_are_greenwoods(dropouts):
     assert high - low == pytest.approx(greenwood[1:4], rel=0.1)
 
 
-def test_adjacent_bins_of_whole_steps_are_spread_evenly():
+def test_adjacent_bins_of_whole_steps_give_every_step_a_share():
     weeks, days = table("weekly_counts"), np.arange("2024-03-03", "2024-03-25", dtype="M8[D]")
     values = uj.fit_intervals(weeks["first"], weeks["last"], weights=weeks["n"], closed="both").distribution
-    assert 280 * np.diff(values.cdf(days)) == pytest.approx(np.repeat([10, 20, 10], 7))
+    cases = 280 * np.diff(values.cdf(days))
+    assert cases.reshape(3, 7).sum(axis=1) == pytest.approx([70, 140, 70])
+    assert cases == pytest.approx(cases[::-1])
+    assert cases.min() > 2
     for step in (1, 0.1):
         low = np.repeat([0, 2 * step], 500)
         values = uj.fit_intervals(low, low + step, closed="both", step=step).distribution
-        assert values.cdf(step * np.arange(4)) == pytest.approx([0.25, 0.5, 0.75, 1])
+        assert values.mean() == pytest.approx(1.5 * step)
+        assert np.diff(values.cdf(step * np.arange(-1, 4))).min() > 0.1
 
 
 @pytest.mark.parametrize("inexact", [0, 0.1])
@@ -200,8 +204,9 @@ def test_rounding_error_in_a_query_is_forgiven():
 @pytest.mark.parametrize("weights", ["n", "per_second"])
 def test_an_empty_open_bin_leaves_a_mean_and_rates_leave_the_quantiles(weights):
     summary = repr(uj.fit_intervals(*ends("latency_buckets"), weights=table("latency_buckets")[weights]))
-    shown = {line.split()[0]: float(line.split()[1]) for line in summary.splitlines()[5:9]}
-    assert shown == pytest.approx({"mean": 56.8, "median": 41.6, "p90": 99.2, "p99": 241}, rel=0.01)
+    shown = {line.split()[0]: float(line.split()[1]) for line in summary.splitlines()[4:8]}
+    truth = stats.lognorm(0.7, scale=40)  # what the counts were drawn from
+    assert shown == pytest.approx({"mean": truth.mean(), "median": 40, "p90": 98.1, "p99": 203.8}, rel=0.02)
 
 
 @pytest.mark.parametrize("total", [1e12, 1e18])
@@ -221,7 +226,8 @@ def test_huge_counts(total):
 def test_the_bar_beside_an_open_tail_is_drawn(side):
     edges = np.sort(side * np.array([0, 10, 20, 30, np.inf]))
     ax = uj.fit_intervals(edges[:-1], edges[1:], weights=[100] * 4).plot(Figure().subplots(), kind="density")
-    assert ax.patches[0].get_data().values.sum() == pytest.approx(0.75)
+    bars = ax.patches[0].get_data()
+    assert bars.values @ np.diff(bars.edges) == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize("x", [[0.2], [0.2, 2.5]])

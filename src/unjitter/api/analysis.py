@@ -66,13 +66,16 @@ class Analysis:
         check_counts(self.sample.rows)
         return Confidence(self.sample.rows.counted, self.distribution, self.default)
 
+    @property
+    def has_confidence(self) -> bool:
+        try:
+            return bool(self.confidence)
+        except InputError:
+            return False
+
     def band(self, at: Floats, level: float) -> Interval | None:
         """Confidence limits at each point, or None for a fit that can have none."""
-        try:
-            confidence = self.confidence
-        except InputError:
-            return None
-        return confidence.cdf(at, level)
+        return self.confidence.cdf(at, level) if self.has_confidence else None
 
     def row_estimates(self) -> NDArray[Any]:
         """Flat, in the user's units, and with one for each given row."""

@@ -8,7 +8,8 @@ import numpy as np
 from unjitter.api.types import Values
 from unjitter.data.columns import as_column
 from unjitter.data.containers import shaped
-from unjitter.data.scales import Scale
+from unjitter.data.durations import TICKS
+from unjitter.data.scales import Scale, TickScale
 from unjitter.likelihoods.distribution import Distribution, Npmle
 from unjitter.numerics.arrays import Floats, Interval
 from unjitter.numerics.errors import InputError
@@ -40,6 +41,16 @@ class ScaledDistribution:
 
     def cdf(self, t: Values) -> Any:
         return self.core.cdf(encoded(t, self.scale))
+
+    def pdf(self, t: Values) -> Any:
+        """For times, per day if they are dates, and otherwise per second."""
+        return self.core.pdf(encoded(t, self.scale)) * self._ticks_in_unit
+
+    @property
+    def _ticks_in_unit(self) -> float:
+        if not isinstance(self.scale, TickScale) or self.scale.kind == "integer":
+            return 1.0
+        return TICKS["D" if self.scale.kind == "date" else "s"] / TICKS[self.scale.unit]
 
     def cdf_bounds(self, t: Values) -> Interval:
         return self.core.cdf_bounds(encoded(t, self.scale))

@@ -38,6 +38,8 @@ class Fitter:
         """`tests` is the number of fits whose noise is checked together."""
         estimator = choose_estimator(self.method, self.sequence)
         settings, sample = measurements.prepare()
+        if (settings.mean is not None or settings.tail is not None) and estimator.name != "auto":
+            raise InputError(f'a known mean and a tail need the method "auto", not "{estimator.name}"')
         if self.sequence:
             sample.check_is_series()
         limits.refuse_extreme_units(sample.rows.windows)

@@ -11,6 +11,7 @@ from unjitter.api.distributions import ScaledNpmle
 from unjitter.api.fitting import Fitter, gather, group_warnings, warn
 from unjitter.api.result import Fit
 from unjitter.api.types import Container, Pair, Value, Values
+from unjitter.data.bins import as_bins
 from unjitter.data.columns import as_column
 from unjitter.data.containers import like, shaped
 from unjitter.data.groups import split
@@ -19,6 +20,7 @@ from unjitter.data.scales import choose_scale
 from unjitter.data.times import in_zone
 from unjitter.estimators.registry import Method
 from unjitter.likelihoods.distribution import Npmle
+from unjitter.likelihoods.observations import Tail
 from unjitter.likelihoods.tilt import Shape
 from unjitter.likelihoods.windows import Closed
 from unjitter.numerics.arrays import Interval
@@ -134,6 +136,8 @@ def fit_intervals(
     closed: Closed = "right",
     bounds: Pair | None = None,
     step: Value = None,
+    mean: Value = None,
+    tail: Tail | None = None,
     method: Method = "auto",
 ) -> Fit:
     """Learn the distribution of true values that are each known only to lie between `low` and `high`.
@@ -149,6 +153,8 @@ def fit_intervals(
         Which ends belong to a window: `"right"` is `(low, high]`; or `"left"`, or `"both"`.
     weights, bounds, step, method
         As in `denoise`.
+    mean, tail
+        As in `fit_bins`, for windows that do not overlap.
 
     References
     ----------
@@ -160,7 +166,56 @@ def fit_intervals(
     >>> fit_intervals([2, 6, 1, 5], [2, 6, 7, np.inf], method="npmle").estimates.round(2)
     array([2.  , 6.  , 4.67,  nan])
     """
-    return _finished(Fitter(method), Measurements.of_intervals(low, high, closed, weights, bounds, step), low)
+    measurements = Measurements.of_intervals(low, high, closed, weights, bounds, step)
+    return _finished(Fitter(method), measurements.knowing(mean, tail), low)
+
+
+def fit_bins(
+    edges: Values,
+    counts: Values,
+    cumulative: bool = False,
+    mean: Value = None,
+    tail: Tail | None = None,
+    *,
+    closed: Closed = "right",
+    method: Method = "auto",
+) -> Fit:
+    """Learn the distribution of true values from their histogram.
+
+    Each bin keeps its share, and the shape within it is learned from the other bins, by the method of `denoise`.
+    The bins are the fit's rows, so `estimates` has the mean within each.
+
+    Parameters
+    ----------
+    edges
+        Ascending, and one more than the counts. The last may be `inf`, and the first `-inf`.
+    counts
+        How many values lie in each bin. They may be rates, or shares.
+    cumulative
+        Each count includes those of the bins below, as with Prometheus's `le`.
+    mean
+        The mean of the true values, if it is known, as from a histogram's sum. It also settles an open top bin.
+    tail
+        `"pareto"` models an open top bin by a power law. With neither this nor `mean`, what depends on it is NaN.
+    closed, method
+        As in `fit_intervals`.
+
+    References
+    ----------
+    P. T. von Hippel, D. J. Hunter and M. Drown (2017), Better estimates from binned income data: interpolated CDFs
+    and mean-matching, Sociological Science 4, 641-655.
+
+    Examples
+    --------
+    >>> latency = fit_bins([0, 5, 10, 25, 50, 100, 250, 500, 1000], [149, 2234, 22714, 37408, 27968, 9085, 427, 15])
+    >>> print(latency.distribution.ppf(0.99).round(-1))
+    200.0
+    """
+    low, high, weights = as_bins(edges, counts, cumulative)
+    if not weights.any():
+        raise InputError("there is nothing to fit: every count is 0")
+    measurements = Measurements.of_intervals(low, high, closed, weights)
+    return _finished(Fitter(method), measurements.knowing(mean, tail), edges)
 
 
 def npmle(low: Values, high: Values, weights: Values = None, closed: Closed = "right") -> Npmle | ScaledNpmle:

@@ -47,7 +47,7 @@ class Fit:
 
     @property
     def distribution(self) -> Distribution | ScaledDistribution:
-        """The distribution of the true values, with `cdf`, `sf`, `ppf`, `mean`, `var`, `std` and `rvs`."""
+        """The distribution of the true values, with `cdf`, `pdf`, `sf`, `ppf`, `mean`, `var`, `std` and `rvs`."""
         core = self._analysis.distribution
         return core if self._scale.is_identity else ScaledDistribution(core, self._scale)
 

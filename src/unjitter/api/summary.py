@@ -1,11 +1,12 @@
 """What a fit found, in plain words or as JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from unjitter.api.analysis import Analysis
+from unjitter.api.chosen import Chosen, Statistic, quantile_name, quantiles_at, shares_at
 from unjitter.data.durations import SECOND, TICKS
 from unjitter.data.measurements import Settings
 from unjitter.data.scales import TickScale
@@ -15,12 +16,14 @@ from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.errors import InputError
 
 SUMMARY_LEVEL = 0.95
-_QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
+_QUANTILES = (0.5, 0.9, 0.99)
+_NOTHING = Chosen()
 # With fewer rows beyond it, a quantile is little more than the largest value.
 _FEWEST_BEYOND = 5
 # Digits are shown down to this share of the confidence interval, or without one, of the interquartile range.
 _OF_INTERVAL = 0.1
 _OF_SPREAD = 0.01
+_MOST_PLACES = 6  # of a percentage
 # An error this close to the midpoint's is no gain.
 _NO_GAIN = 0.97
 _ENDS = {
@@ -30,28 +33,25 @@ _ENDS = {
 }
 
 
-class Statistic(NamedTuple):
-    value: float
-    low: float = np.nan
-    high: float = np.nan
-
-
 @dataclass
 class Summary:
     """Numbers are in the core's units until they are printed."""
 
     settings: Settings
     method: str
-    description: str
+    assumptions: list[str]
     counts: dict[str, int] = field(default_factory=dict)
     errors: tuple[float, float] = (np.nan, np.nan)
     statistics: dict[str, Statistic] = field(default_factory=dict)
+    shares: dict[float, Statistic] = field(default_factory=dict)
     level: float | None = None
     notes: list[str] = field(default_factory=list)
     spread: float = 0.0
 
     @classmethod
-    def of(cls, fit: Analysis, level: float | None = None, rows_say: str | None = None) -> Self:
+    def of(
+        cls, fit: Analysis, level: float | None = None, rows_say: str | None = None, chosen: Chosen = _NOTHING
+    ) -> Self:
         """Confidence intervals take time, so they are there only if a `level` is given.
 
         `rows_say` is a sentence on how the rows were read, in place of the one that the settings give.
@@ -67,23 +67,29 @@ class Summary:
             summary.level = level if level is not None and fit.confidence else None
         except InputError as error:
             summary.notes.append(f"There are no intervals: {error.cause}.")
-        summary._add_statistics(fit)
+        summary._add_mean(fit)
+        summary._add_quantiles(fit, chosen.levels)
+        places = chosen.places(fit)
+        summary.shares = dict(zip(places.tolist(), shares_at(fit, places, summary.level), strict=True))
         return summary
 
-    def _add_statistics(self, fit: Analysis) -> None:
-        distribution, level = fit.distribution, self.level
-        if np.isnan(distribution.mean()) or (self.counts.get("open") and _has_open_row(fit.sample.rows)):
-            self.notes.append("There is no mean, because some windows have an open end.")
+    def _add_mean(self, fit: Analysis) -> None:
+        mean, modelled = fit.distribution.mean(), fit.settings.mean is not None or fit.settings.tail is not None
+        if np.isnan(mean) or (self.counts.get("open") and _has_open_row(fit.sample.rows) and not modelled):
+            cause = "the tail is too heavy, or the lowest bin is open" if modelled else "some windows have an open end"
+            self.notes.append(f"There is no mean, because {cause}.")
         else:
-            limits = fit.confidence.mean(level) if level else ()
-            self.statistics["mean"] = Statistic(distribution.mean(), *map(float, limits))
-        shown = {name: p for name, p in _QUANTILES.items() if self._supports(fit, p)}
-        shares = np.array(list(shown.values()))
-        limits = fit.confidence.quantile(shares, level) if level and shown else ()
-        for name, *numbers in zip(shown, distribution.ppf(shares), *limits, strict=True):
-            self.statistics[name] = Statistic(*map(float, numbers))
-        if left_out := [name for name in _QUANTILES if name not in shown]:
-            self.notes.append(f"Left out, for too few rows beyond it or an open tail: {', '.join(left_out)}.")
+            self.statistics["mean"] = Statistic(
+                mean, *map(float, fit.confidence.mean(self.level) if self.level else ())
+            )
+
+    def _add_quantiles(self, fit: Analysis, chosen: tuple[float, ...]) -> None:
+        """Those that the user chose are given however few rows lie beyond them."""
+        distribution, wanted = fit.distribution, chosen or _QUANTILES
+        shown = [p for p in wanted if (np.isfinite(distribution.ppf(p)) if chosen else self._supports(fit, p))]
+        self.statistics |= zip(map(quantile_name, shown), quantiles_at(fit, np.array(shown), self.level), strict=True)
+        if left_out := ", ".join(quantile_name(p) for p in wanted if p not in shown):
+            self.notes.append(f"Left out, for {'too few rows beyond it or ' * (not chosen)}an open tail: {left_out}.")
         ends = np.concatenate((distribution.ppf([0.25, 0.75]), self.errors[1:], [0]))
         self.spread = float(ends[1] - ends[0] if ends[1] > ends[0] else np.nanmax(ends[2:]))
 
@@ -95,7 +101,7 @@ class Summary:
 
     def lines(self) -> list[str]:
         opening = count_line(self.counts) if self.counts else "A saved fit."
-        return [f"{opening} Method: {self.method}.", self.description, *self.findings()]
+        return [f"{opening} Method: {self.method}.", " ".join(self.assumptions), *self.findings()]
 
     def findings(self) -> list[str]:
         return self._gain() + self._table() + self.notes
@@ -106,15 +112,21 @@ class Summary:
             name: dict(zip(Statistic._fields, map(self._value, numbers), strict=True))
             for name, numbers in self.statistics.items()
         }
+        shares = [
+            {"at": self._value(place)}
+            | {name: None if np.isnan(part) else part for name, part in share._asdict().items()}
+            for place, share in self.shares.items()
+        ]
         return self.counts | {
             "method": self.method,
-            "description": self.description,
+            "description": " ".join(self.assumptions),
             "noise": settings.noise and [self._width(end) for end in settings.noise],
             "closed": settings.closed,
             "expected_rmse": self._width(own),
             "midpoint_rmse": self._width(plain),
             "level": self.level,
             "statistics": statistics,
+            **({"cdf": shares} if shares else {}),
             "notes": self._gain()[1:] + self.notes,
         }
 
@@ -129,17 +141,22 @@ class Summary:
         return lines
 
     def _table(self) -> list[str]:
-        if not self.statistics:
+        if not (self.statistics or self.shares):
             return []
         rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
         for name, (value, low, high) in self.statistics.items():
             resolution = (high - low) * _OF_INTERVAL if 0 < high - low < np.inf else self.spread * _OF_SPREAD
             # One limit may be very far off, and must not blur the rest.
             resolution = min(resolution, max(self.spread, min(value - low, high - value)) / 2) or resolution
+            if low + (origin := self.settings.scale.origin) == 0 < value + origin:  # a value may lie far down its bin
+                resolution = min(resolution, (value + origin) * _OF_INTERVAL)
             shown = [self.settings.scale.show(number, resolution) for number in (value, low, high)]
             rows.append((name, shown[0], _span(shown[1], shown[2], low, high) if self.level else ""))
-        width = max(len(row[1]) for row in rows)
-        return [f"  {name:<11}  {value:>{width}}  {span}".rstrip() for name, value, span in rows]
+        for place, (share, low, high) in self.shares.items():
+            span = f"{_percent(low)} to {_percent(high)}" if self.level else ""
+            rows.append((f"up to {self.settings.scale.show(place)}", _percent(share), span))
+        names, values = (max(len(row[i]) for row in rows) for i in (0, 1))
+        return [f"  {name:<{names}}  {value:>{values}}  {span}".rstrip() for name, value, span in rows]
 
     def _value(self, core: float) -> float | int | str | None:
         scale = self.settings.scale
@@ -181,7 +198,7 @@ def _least_rows(windows: Windows) -> float:
     return windows.total / (1.0 if windows.weights is None else min(windows.weights.min(), 1.0))
 
 
-def _describe(fit: Analysis, rows_say: str | None) -> str:
+def _describe(fit: Analysis, rows_say: str | None) -> list[str]:
     settings, scale = fit.settings, fit.settings.scale
     if rows_say is not None:
         sentences = [rows_say]
@@ -196,9 +213,25 @@ def _describe(fit: Analysis, rows_say: str | None) -> str:
     if np.isfinite(settings.bounds).any():
         low, high = settings.bounds
         sentences.append(f"True values are {_span(scale.show(low), scale.show(high), low, high)}.")
+    if fit.fitted is not None and fit.fitted.rows.is_rounded:
+        sentences.append("The readings were rounded, not jittered.")
+    if fit.method == "auto" and fit.fitted is not None and fit.fitted.rows.bins is not None and not fit.sequence:
+        sentences.append("The shape within a window is inferred from its neighbours, and cannot show heaps.")
+    if settings.mean is not None:
+        sentences.append("The mean is known.")
+    if settings.mean is not None or settings.tail is not None:
+        sentences.append("Any values in an open top bin follow a power law.")
     if fit.sequence:
         sentences.append("The rows are a sequence in time.")
-    return " ".join(sentences)
+    return sentences
+
+
+def _percent(share: float) -> str:
+    """With two digits of the share, or of the rest if that is less."""
+    if np.isnan(share):
+        return "unknown"
+    places = np.clip(np.ceil(-np.log10(min(share, 1 - share))) - 1, 1, _MOST_PLACES) if 0 < share < 1 else 0
+    return f"{share:.{int(places)}%}"
 
 
 def _span(first: str, last: str, low: float, high: float) -> str:

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from typer.core import TyperCommand
 
 from unjitter import __version__
 from unjitter.cli.commands import denoise, distribution, example
+from unjitter.cli.options import LISTS
 from unjitter.cli.reproduce import reproduce
 from unjitter.cli.study import study
 from unjitter.cli.terminal import printable
@@ -20,6 +22,7 @@ from unjitter.cli.terminal import printable
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Of an option that is given twice, Typer would drop the first."""
+        args = _with_lists_spelt_out(args)
         given = self.make_parser(ctx).parse_args(list(args))[2]
         for option in given:
             if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
@@ -27,6 +30,21 @@ class _Command(TyperCommand):
 
                 raise InputError(f"{option.opts[0]} is given more than once")
         return super().parse_args(ctx, args)
+
+
+def _with_lists_spelt_out(arguments: list[str]) -> list[str]:
+    """Typer's options take a fixed number of values, so `--at 1 2` becomes `--at 1 --at 2`. A file ends the list."""
+    spelt: list[str] = []
+    option = None
+    for argument in arguments:
+        if spelt and spelt[-1] in LISTS:
+            option = spelt[-1]
+        elif option and re.match(r"[+-]?(\.?\d|inf$)", argument) and not os.path.isfile(argument):
+            spelt.append(option)
+        else:
+            option = next((name for name in LISTS if argument.startswith(f"{name}=")), None)
+        spelt.append(argument)
+    return spelt
 
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

@@ -1,34 +1,68 @@
 """Which options go together. None is ever ignored."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from unjitter.api.chosen import Chosen
 from unjitter.api.fitting import Fitter
 from unjitter.cli.options import Options
 from unjitter.estimators.registry import ESTIMATORS, Method, settings_of
+from unjitter.io.cells import parse_value
 from unjitter.numerics.errors import InputError
 
 _SETTINGS = ("h", "delta", "k")
 _READINGS = ("column", "noise", "tilt", "sequence", "check")
-_FITTING = ("weights", "bounds", "step", "tilt", "sequence", "by", "method", "save", *_SETTINGS)
+_FITTING = ("weights", "bounds", "step", "tilt", "sequence", "by", "method", "save", "mean", "tail", *_SETTINGS)
+_EDGES = ("edges", "counts", "cumulative")
+_TABLES = ("between", "values", "event", "closed", "weights", "bounds", "step", "by", "sheet", "decimal", "date_format")
 
 
 def check_options(options: Options, with_model: bool) -> None:
-    if options.values is not None:
+    if options.is_exposition:
+        _refuse(options, (*_TABLES, *_EDGES, *_READINGS, "mean", "save"), "with a Prometheus exposition")
+    elif options.metric:
+        raise InputError("--metric is for a Prometheus exposition: add --prometheus if the file is one")
+    elif options.edges is not None or options.counts is not None or options.cumulative:
+        if options.edges is None or options.counts is None:
+            raise InputError(
+                "a histogram needs both --edges NAME and --counts NAME; for two columns of edges, use --between"
+            )
+        _refuse(options, ("between", "values", "event", "weights", *_READINGS), "with --edges")
+        if options.closed == "both":
+            raise InputError("bins hold one of their edges: --closed must be right or left with --edges")
+    elif options.values is not None:
         _refuse(options, ("between", "closed", *_READINGS), "with --values")
     elif options.event is not None:
         raise InputError("--event needs --values NAME, the column of times")
     elif options.between:
         _refuse(options, _READINGS, "with --between")
     elif options.column is None or (options.noise is None and not with_model):
-        raise InputError("say what the rows hold: --column NAME --noise LOW HIGH, --between LOW HIGH, or --values NAME")
+        forms = "--column NAME --noise LOW HIGH, --between LOW HIGH, --values NAME, --edges NAME --counts NAME"
+        raise InputError(f"say what the rows hold: {forms}, or --prometheus")
     else:
         _refuse(options, ("closed",), "without --between")
+        _refuse(options, ("mean", "tail"), "with --column: it is for bins")
     if with_model:
-        _refuse(options, _FITTING, "with --model, which applies a fit as it was saved")
+        _refuse(options, (*_FITTING, *_EDGES), "with --model, which applies a fit as it was saved")
     if options.by:
         _refuse(options, ("save",), "with --by: a saved fit holds one distribution")
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {options.decimal!r}")
+
+
+def chosen_by(options: Options) -> Chosen:
+    levels = tuple(dict.fromkeys(map(_level, options.quantiles or ())))
+    points = tuple(parse_value(text, "--at") for text in dict.fromkeys(options.at or ()))
+    if any(point.missing.any() for point in points):
+        raise InputError("--at needs values, and one is missing")
+    return Chosen(levels, points)
+
+
+def _level(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (level := float(text)) < 1:
+            return level
+    raise InputError(f"--quantiles takes levels between 0 and 1, such as 0.5 0.95, and not {text!r}")
 
 
 def fitter_for(options: Options) -> Fitter:

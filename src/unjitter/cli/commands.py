@@ -33,8 +33,11 @@ def distribution(
     """Estimate the distribution of the true values.
 
     Writes value, cdf, cdf_low and cdf_high: the share of true values at or below each value, with its interval.
+    With --quantiles or --at, it has just those rows.
 
     unjitter distribution FILE --between left right --by treatment -o cdf.csv --plot cdf.png
+
+    unjitter distribution metrics.prom --quantiles 0.5 0.99 -o quantiles.csv
     """
     from unjitter.cli.jobs import Distribute
 

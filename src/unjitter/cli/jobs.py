@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from unjitter.api.analysis import Analysis
+from unjitter.api.chosen import Chosen, quantile_name, quantiles_at, shares_at
 from unjitter.api.fitting import gather
 from unjitter.api.summary import SUMMARY_LEVEL
-from unjitter.cli.choices import check_options, fitter_for
+from unjitter.cli.choices import check_options, chosen_by, fitter_for
 from unjitter.cli.options import Options
 from unjitter.cli.progress import progress
 from unjitter.cli.report import Report
@@ -28,6 +30,7 @@ from unjitter.numerics.errors import InputError
 
 _ESTIMATES = ("estimate", "estimate_low", "estimate_high")
 _CURVE = ("value", "cdf", "cdf_low", "cdf_high")
+_CHOSEN = ("statistic", *_CURVE, "value_low", "value_high")
 # And as many again where the mass is: enough to draw the curve from.
 _EVEN_POINTS = 100
 _EVERY_ROW = Group(None, np.empty(0, int))
@@ -59,10 +62,18 @@ class Job(ABC):
     def confidence(self) -> float:
         return self.level
 
+    @cached_property
+    def chosen(self) -> Chosen:
+        return chosen_by(self.options)
+
+    def read(self) -> Source:
+        return Source.read(self.options)
+
     def run(self) -> None:
         options = self.options
         check_options(options, self.model is not None)
         check_level(self.level)
+        chosen = self.chosen
         form = options.output and table_format(options.output)
         if options.plot:
             from unjitter.plots.style import figure_format
@@ -70,21 +81,21 @@ class Job(ABC):
             figure_format(options.plot)
         with Outputs(options.output, options.plot, options.save, sources=[options.file, self.model]) as outputs:
             with progress("Reading"):
-                source = Source.read(options)
+                source = self.read()
             if form:
                 self.check_table(source, form)
             try:
                 results = self._results(source)
             except InputError as error:
                 raise source.located(error) from None
-            report = Report.of(source, [(group, result.fit) for group, result in results], self.confidence)
+            report = Report.of(source, [(group, result.fit) for group, result in results], self.confidence, chosen)
             with progress("Writing"):
                 self._write(source, results, outputs)
         report.show()
 
     def _results(self, source: Source) -> list[tuple[Group, Result]]:
         fitter = fitter_for(self.options)
-        if not self.options.by:
+        if not self.options.is_grouped:
             with progress("Fitting"):
                 fit = self._applied(source, self.model) if self.model else fitter.fit(source.measurements())
                 return [(_EVERY_ROW, self._result(fit))]
@@ -134,6 +145,11 @@ class Denoise(Job):
     def confidence(self) -> float:
         return SUMMARY_LEVEL
 
+    def read(self) -> Source:
+        if self.options.is_exposition:
+            raise InputError("a Prometheus exposition has no single values to estimate: use `unjitter distribution`")
+        return super().read()
+
     def columns(self, fit: Analysis) -> list[NDArray[Any]]:
         return [fit.row_estimates(), *fit.row_intervals(self.level)]
 
@@ -154,20 +170,40 @@ class Denoise(Job):
 
 
 class Distribute(Job):
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _CHOSEN if any(self.chosen) else _CURVE
+
+    def read(self) -> Source:
+        if not self.options.is_exposition:
+            return super().read()
+        from unjitter.cli.exposition import Exposition
+
+        return Exposition.read(self.options)
+
     def columns(self, fit: Analysis) -> list[NDArray[Any]]:
+        if any(self.chosen):
+            return self._chosen_rows(fit)
         extent = curves.extent(fit.distribution, fit.sample.rows, with_readings=False)
         at = curves.points(fit.distribution, _EVEN_POINTS, extent, fit.settings.grain)
         shares = fit.distribution.cdf(at)
         return [fit.settings.scale.decode(at), shares, *(fit.band(at, self.level) or ())]
 
+    def _chosen_rows(self, fit: Analysis) -> list[NDArray[Any]]:
+        """A quantile's row has limits for its value, and a point's row for its share."""
+        scale, levels, places = fit.settings.scale, np.array(self.chosen.levels), self.chosen.places(fit)
+        level = self.level if fit.has_confidence else None
+        values = np.array([*quantiles_at(fit, levels, level), *((place, np.nan, np.nan) for place in places)]).T
+        shares = np.array([*((share, np.nan, np.nan) for share in levels), *shares_at(fit, places, level)]).T
+        names = np.array([*map(quantile_name, self.chosen.levels), *["cdf"] * len(places)])
+        return [names, scale.decode(values[0]), *shares, *map(scale.decode, values[1:])]
+
     def check_table(self, source: Source, form: str) -> None:
-        for labels in source.labels():
-            if labels.name in _CURVE:
-                raise InputError(f"the output has a column {labels.name!r} of its own: rename the one given to --by")
+        source.labels(self.names)
 
     def table(self, source: Source, results: list[tuple[Group, Result]]) -> Table:
         parts = zip(*(result.columns for _, result in results), strict=False)  # limits only if every group has them
-        columns = [source.series(name, np.concatenate(part)) for name, part in zip(_CURVE, parts, strict=False)]
+        columns = [source.series(name, np.concatenate(part)) for name, part in zip(self.names, parts, strict=False)]
         rows = [group.rows[:1].repeat(len(result.columns[0])) for group, result in results]
-        labels = [column.gather(np.concatenate(rows)) for column in source.labels()]
+        labels = [column.gather(np.concatenate(rows)) for column in source.labels(self.names)]
         return Table([], pl.DataFrame(), source.table.spelling).beside([*labels, *columns])

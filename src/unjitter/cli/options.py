@@ -16,12 +16,15 @@ def _option(panel: str) -> Callable[..., Any]:
     return lambda text, *names, **rest: typer.Option(*names, help=text, rich_help_panel=panel, **rest)
 
 
-rows, model, files = _option("What the rows say"), _option("Fitting"), _option("Files")
+rows, bins, model = _option("What the rows say"), _option("Histograms"), _option("Fitting")
+results, files = _option("Results"), _option("Files")
+# These take every value that follows them.
+LISTS = ("--quantiles", "--at")
 
 
 @dataclass(frozen=True)
 class Options:
-    file: Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet or xlsx; - is standard input.")]
+    file: Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet, xlsx or .prom; - is standard input.")]
     column: Annotated[str | None, rows("The column of readings.", "--column", "-c", metavar="NAME")] = None
     noise: Annotated[
         Two, rows("Reading = truth + noise between these: 0 8, -7d 7d, or column names.", metavar="LOW HIGH")
@@ -34,7 +37,7 @@ class Options:
         str | None, rows("The column that says whether each time in --values is the event's: 1 or 0.", metavar="NAME")
     ] = None
     closed: Annotated[
-        str | None, rows("The ends that --between includes: right (default), left or both.", metavar="ENDS")
+        str | None, rows("The ends that a window includes: right (default), left or both.", metavar="ENDS")
     ] = None
     weights: Annotated[str | None, rows("The column that says how many times each row counts.", metavar="NAME")] = None
     bounds: Annotated[Two, rows("Limits on the true values; none leaves a side open.", metavar="LOW HIGH")] = None
@@ -43,6 +46,17 @@ class Options:
     ] = None
     tilt: Annotated[str | None, rows("Truncated exponential noise.", metavar="exponential:RATE")] = None
     sequence: Annotated[bool, rows("The rows are evenly spaced in time.", "--sequence")] = False
+    edges: Annotated[
+        str | None, bins("The column with the top of each bin; with --closed left, the bottom.", metavar="NAME")
+    ] = None
+    counts: Annotated[str | None, bins("The column of counts or rates for --edges.", metavar="NAME")] = None
+    cumulative: Annotated[bool, bins("Each count includes the bins below, as with le.", "--cumulative")] = False
+    mean: Annotated[str | None, bins("The known mean of the values, or its column.", metavar="VALUE")] = None
+    tail: Annotated[str | None, bins("A model for an open top bin.", metavar="pareto")] = None
+    prometheus: Annotated[bool, bins("The file is a Prometheus exposition, as .prom implies.", "--prometheus")] = False
+    metric: Annotated[list[str] | None, bins("Only this histogram of an exposition. Repeatable.", metavar="NAME")] = (
+        None
+    )
     by: Annotated[list[str] | None, model("One fit for each label in this column. Repeatable.", metavar="NAME")] = None
     method: Annotated[
         str | None, model("auto (default), npmle, midpoint, two-stage, theta-t or phi.", metavar="NAME")
@@ -51,6 +65,8 @@ class Options:
     delta: Annotated[float | None, model("The grid of two-stage, in widths.")] = None
     k: Annotated[int | None, model("The order of theta-t or phi.", "--k")] = None
     check: Annotated[bool, model("Refuse readings that clearly contradict the noise.")] = True
+    quantiles: Annotated[list[str] | None, results("The quantiles to give: 0.5 0.95 0.999.", metavar="P...")] = None
+    at: Annotated[list[str] | None, results("Give the share at or below these values.", metavar="VALUE...")] = None
     output: Annotated[Path | None, files("The table to write; - is standard output.", "--output", "-o")] = None
     plot: Annotated[Path | None, files("A picture to write: .png, .svg or .pdf.")] = None
     save: Annotated[Path | None, files("Save the fit as JSON, for --model.")] = None
@@ -62,11 +78,22 @@ class Options:
     @property
     def measured(self) -> list[str]:
         """The columns that hold the measurements."""
-        return list(self.between or [str(self.column if self.values is None else self.values)])
+        if self.is_exposition:
+            return ["value"]
+        return list(self.between or [next(name for name in (self.values, self.edges, self.column) if name is not None)])
+
+    @property
+    def is_exposition(self) -> bool:
+        is_table = self.column is not None or self.has_windows
+        return self.prometheus or (self.file.name.lower().endswith((".prom", ".prom.gz")) and not is_table)
+
+    @property
+    def is_grouped(self) -> bool:
+        return bool(self.by) or self.is_exposition
 
     @property
     def has_windows(self) -> bool:
-        return bool(self.between) or self.values is not None
+        return bool(self.between) or self.values is not None or self.edges is not None
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

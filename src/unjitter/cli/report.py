@@ -11,6 +11,7 @@ from typing import Any, Self
 import typer
 
 from unjitter.api.analysis import Analysis
+from unjitter.api.chosen import Chosen
 from unjitter.api.fitting import group_warnings
 from unjitter.api.summary import Summary, count_line, count_rows
 from unjitter.cli.options import Options
@@ -34,7 +35,7 @@ class Report:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, source: Source, fits: list[tuple[Group, Analysis]], level: float) -> Self:
+    def of(cls, source: Source, fits: list[tuple[Group, Analysis]], level: float, chosen: Chosen) -> Self:
         options, counts = source.options, Counter[str]()
         for _, fit in fits:
             counts.update(count_rows(fit.sample.rows))
@@ -42,13 +43,13 @@ class Report:
         counts["rows"] = len(source.table)
         shown, summarise = (
             fits if options.json else fits[:_MOST_GROUPS],
-            partial(Summary.of, level=level, rows_say=source.description),
+            partial(Summary.of, level=level, rows_say=source.description, chosen=chosen),
         )
         with progress("Summing up"):
-            found = (in_parallel if options.by else map)(summarise, [fit for _, fit in shown])
+            found = (in_parallel if options.is_grouped else map)(summarise, [fit for _, fit in shown])
             summaries = [(group.label, summary) for (group, _), summary in zip(shown, found, strict=True)]
         doubts = [(group, fit.warning) for group, fit in fits]
-        warnings = group_warnings(doubts) if options.by else [warning for _, warning in doubts if warning]
+        warnings = group_warnings(doubts) if options.is_grouped else [warning for _, warning in doubts if warning]
         return cls(options, dict(counts), len(fits), summaries, warnings, source.table.notes)
 
     def show(self) -> None:
@@ -61,13 +62,13 @@ class Report:
 
     def _dict(self) -> dict[str, Any]:
         groups = [{"group": label} | summary.to_dict() for label, summary in self.summaries]
-        body: dict[str, Any] = {"groups": groups} if self.options.by else self.summaries[0][1].to_dict()
+        body: dict[str, Any] = {"groups": groups} if self.options.is_grouped else self.summaries[0][1].to_dict()
         notes = [*body.get("notes", ()), *self.notes]
         return self.counts | body | {"notes": notes, "warnings": self.warnings}
 
     def _lines(self) -> list[str]:
         options = self.options
-        lines = self._group_lines() if options.by else self.summaries[0][1].lines()
+        lines = self._group_lines() if options.is_grouped else self.summaries[0][1].lines()
         lines += self.notes
         lines += [f"Warning: {warning}" for warning in self.warnings]
         written = [str(path) for path in self._outputs() if not is_standard_output(path)]
@@ -79,17 +80,11 @@ class Report:
 
     def _group_lines(self) -> list[str]:
         first = self.summaries[0][1]
-        alike = all(summary.description == first.description for _, summary in self.summaries)
-        lines = [
-            f"{count_line(self.counts)} Groups: {self.groups:,}. Method: {first.method}.",
-            *[first.description] * alike,
-        ]
+        shared = [said for said in first.assumptions if all(said in other.assumptions for _, other in self.summaries)]
+        lines = [f"{count_line(self.counts)} Groups: {self.groups:,}. Method: {first.method}."]
+        lines += [" ".join(shared)] * bool(shared)
         for label, summary in self.summaries:
-            lines += [
-                "",
-                f"{label}: {count_line(summary.counts)}",
-                *[summary.description] * (not alike),
-                *summary.findings(),
-            ]
+            own = [said for said in summary.assumptions if said not in shared]
+            lines += ["", f"{label}: {count_line(summary.counts)}", *[" ".join(own)] * bool(own), *summary.findings()]
         more = self.groups - len(self.summaries)
         return [*lines, ""] + [f"{more:,} more groups are not shown here; --json gives them all."] * (more > 0)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from unjitter.cli.edges import bins_of
 from unjitter.cli.options import Options
 from unjitter.data.columns import Column
 from unjitter.data.containers import polars_series
@@ -19,6 +20,7 @@ from unjitter.io.notation import unit_key
 from unjitter.io.reading import read_table
 from unjitter.io.table import Table, matches, no_column
 from unjitter.io.window_cells import in_units, read_events, read_windows
+from unjitter.likelihoods.observations import Tail
 from unjitter.likelihoods.windows import Closed
 from unjitter.numerics.arrays import Bools, Floats
 from unjitter.numerics.errors import InputError
@@ -42,7 +44,7 @@ class Source:
 
     @classmethod
     def read(cls, options: Options) -> Self:
-        table = read_table(options.file, options.measured, options.sheet)
+        table = read_table(options.file, options.measured + [options.counts] * bool(options.counts), options.sheet)  # type: ignore[list-item]
         if options.decimal and pl.String not in table.frame.dtypes:
             raise InputError("--decimal is for numbers that are written as text")
         return cls(options, table)
@@ -58,19 +60,26 @@ class Source:
                 for given in (step, *(bounds or ()))
                 if given and given.values.any() and np.isfinite(given.values).all()
             }
-            low, high = self.windows("m" in kinds if kinds else options.values is None, step, bounds or ())
-            closed = cast(Closed, options.closed or "right")
-            return Measurements.of_intervals(low, high, closed, self._weights(), bounds, step)
+            durations = "m" in kinds if kinds else options.values is None
+            if options.edges is None:
+                ends, weights = self.windows(durations, step, bounds or ()), self._numbers(options.weights)
+            else:
+                ends, weights = self._bins(durations, bounded=bool(bounds and bounds[0]))
+            measurements = Measurements.of_intervals(
+                *ends, cast(Closed, options.closed or "right"), weights, bounds, step
+            )
+            mean = None if options.mean is None else self._value_or_column(options.mean, "--mean", ends[1].kind == "m")
+            return measurements.knowing(mean, cast(Tail | None, options.tail))
         noise = self.noise()
         readings = self.readings(durations=any(end.kind == "m" for end in noise or ()))
-        return Measurements.of_readings(readings, noise, self._weights(), bounds, step, options.tilt)
+        return Measurements.of_readings(readings, noise, self._numbers(options.weights), bounds, step, options.tilt)
 
     def readings(self, durations: bool) -> Column:
         return self._measured(durations)[0]
 
     def noise(self) -> tuple[Column, Column] | None:
         given = self.options.noise
-        return given and (self._noise_end(given[0]), self._noise_end(given[1]))
+        return given and (self._value_or_column(given[0], "--noise"), self._value_or_column(given[1], "--noise"))
 
     def windows(
         self, durations: bool, step: Column | None, bounds: Sequence[Column | None] = ()
@@ -95,9 +104,12 @@ class Source:
         self._note_times([low])
         return low, high
 
-    def labels(self) -> list[pl.Series]:
-        """The columns of --by. Spaces around a label do not make it another."""
+    def labels(self, taken: tuple[str, ...] = ()) -> list[pl.Series]:
+        """The columns of --by, for a table in which some names are `taken`. Spaces around a label do not count."""
         columns = [self.table.column(name) for name in self.options.by or ()]
+        for column in columns:
+            if column.name in taken:
+                raise InputError(f"the output has a column {column.name!r} of its own: rename the one given to --by")
         return [
             column.str.strip_chars().replace("", None) if column.dtype == pl.String else column for column in columns
         ]
@@ -136,19 +148,28 @@ class Source:
         self._note_times(parsed.columns)
         return parsed.columns
 
-    def _weights(self) -> Column | None:
-        name = self.options.weights
+    def _bins(self, durations: bool, bounded: bool) -> tuple[tuple[Column, Column], Column | None]:
+        options, table = self.options, self.table
+        if table.position(str(options.edges)) == table.position(str(options.counts)):
+            raise InputError("--edges and --counts need two different columns")
+        [edges], counts = self._measured(durations), cast(Column, self._numbers(options.counts))
+        groups = self.groups() if options.by else [Group(None, np.arange(len(table)))]
+        found = bins_of(edges, counts.numbers("the counts"), groups, options.cumulative, options.closed, bounded)
+        self.description = found.description
+        return (found.low, found.high), Column(found.counts, counts.shape)
+
+    def _numbers(self, name: str | None) -> Column | None:
         return self._parse([name], Hints(self.options.decimal, durations=False)).columns[0] if name else None
 
-    def _noise_end(self, text: str) -> Column:
+    def _value_or_column(self, text: str, option: str, durations: bool = True) -> Column:
         try:
-            return parse_value(text, "--noise")
+            return parse_value(text, option)
         except InputError as error:
             if not matches(self.table.names, text):
                 if text[:1] in "+-.0123456789":
                     raise
                 raise InputError(f"{error.cause}, and {no_column(text, self.table.names).cause}") from None
-        parsed = self._parse([text], Hints(self.options.decimal))
+        parsed = self._parse([text], Hints(self.options.decimal, durations=durations))
         self._note_units(parsed, [text])
         return parsed.columns[0]
 
@@ -165,9 +186,9 @@ class Source:
     def _note_units(self, parsed: Parsed, names: list[str]) -> None:
         if units := in_units(parsed.currency, parsed.unit):
             if list(map(unit_key, (self.units or units).split())) != list(map(unit_key, units.split())):
-                raise InputError(f"the units are mixed: {names[0]!r} is{units}, and the noise{self.units}")
+                raise InputError(f"the units are mixed: {names[0]!r} is{units}, and another column{self.units}")
             self.units = units
-            self._note(f"Read {' and '.join(map(repr, names))} as numbers{units}.")
+            self.note(f"Read {' and '.join(map(repr, names))} as numbers{units}.")
 
     def _note_times(self, columns: list[Column]) -> None:
         name = self.options.measured[0]
@@ -175,9 +196,9 @@ class Source:
             self.zone = getattr(self.table.column(name).dtype, "time_zone", "UTC")
         if any(column.of_day for column in columns):
             self.of_day = True
-            self._note(f"Read {name!r} as times of day, from one midnight to the next.")
+            self.note(f"Read {name!r} as times of day, from one midnight to the next.")
 
-    def _note(self, sentence: str) -> None:
+    def note(self, sentence: str) -> None:
         self.table = replace(self.table, notes=[*self.table.notes, sentence])
 
 

@@ -1,7 +1,7 @@
 """From what the user passed to the core's rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,15 @@ from unjitter.data.columns import LARGE, Column, as_column
 from unjitter.data.marks import Marks, Ticks, difference
 from unjitter.data.scales import Scale, TickScale, choose_scale
 from unjitter.data.times import MOST_TICKS, NAT
-from unjitter.likelihoods.observations import UNBOUNDED, Bounds, Noise, Observations, from_intervals, from_readings
+from unjitter.likelihoods.observations import (
+    UNBOUNDED,
+    Bounds,
+    Noise,
+    Observations,
+    Tail,
+    from_intervals,
+    from_readings,
+)
 from unjitter.likelihoods.tilt import UNTILTED, Shape, TruncatedExponential, as_shape, likelihood_of
 from unjitter.likelihoods.windows import Closed
 from unjitter.numerics.arrays import Floats, Ints
@@ -66,6 +74,8 @@ class Settings:
     bounds: Bounds = UNBOUNDED
     step: float | None = None
     tilt: Shape = UNTILTED
+    mean: float | None = None
+    tail: Tail | None = None
 
     @property
     def grain(self) -> float | None:
@@ -141,6 +151,8 @@ class Measurements:
     bounds: tuple[Column | None, Column | None] = (None, None)
     step: float | None = None
     tilt: Shape = UNTILTED
+    mean: Column | None = None
+    tail: Tail | None = None
 
     @classmethod
     def of_readings(
@@ -157,6 +169,15 @@ class Measurements:
         ends = as_column(low, "the low ends"), as_column(high, "the high ends")
         _check_shape(ends[1], ends[0].shape, "the high ends", single=False)
         return cls._of(ends, None, weights, bounds, step, closed=closed)
+
+    def knowing(self, mean: Any, tail: Tail | None) -> Self:
+        """With what else is known of bins. The `mean` may have a value for each row, so that groups can differ."""
+        if tail is not None and tail not in get_args(Tail):
+            raise InputError(f'tail must be "pareto" or None, not {tail!r}')
+        column = None if mean is None else as_column(mean, "the mean")
+        if column is not None:
+            _check_shape(column, self.shape, "the mean", single=True)
+        return replace(self, mean=column, tail=tail)
 
     @classmethod
     def _of(
@@ -179,6 +200,7 @@ class Measurements:
             values=tuple(column.take(index) for column in self.values),
             noise=self.noise and (self.noise[0].take(index), self.noise[1].take(index)),
             weights=None if self.weights is None else self.weights[index],
+            mean=self.mean and self.mean.take(index),
         )
 
     def prepare(self) -> tuple[Settings, EncodedRows]:
@@ -195,11 +217,24 @@ class Measurements:
             for bound, open_end in zip(self.bounds, UNBOUNDED, strict=True)
         )
         settings = Settings(scale, None, self.closed, (lowest, highest), self.step, self.tilt)
+        settings = replace(settings, mean=self._known_mean(scale), tail=self.tail)
         if self.noise is None:
             sample = settings.intervals(self.values[0], self.values[1], self.weights)
         else:
             sample = settings.readings(self.values[0], self.noise, self.weights)
+        if settings.mean is not None or settings.tail is not None:
+            sample = replace(sample, rows=replace(sample.rows, mean=settings.mean, tail=settings.tail))
         return settings.of(sample), sample
+
+    def _known_mean(self, scale: Scale) -> float | None:
+        """None where it is missing."""
+        given = np.empty(0) if self.mean is None else scale.encode(self.mean, "the mean")
+        means = np.unique(given[~np.isnan(given)])
+        if len(means) > 1:
+            raise InputError(f"a histogram has one mean, not {scale.show(means[0])} and {scale.show(means[1])}")
+        if np.isinf(means).any():
+            raise InputError("the mean must be finite")
+        return float(means[0]) if len(means) else None
 
 
 def as_noise(noise: Any) -> Pair:

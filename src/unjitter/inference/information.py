@@ -18,6 +18,7 @@ from unjitter.numerics.sorting import sort_with_order
 FINEST = 128  # blocks: a matrix of this size is inverted in about a millisecond
 _SHORT_OF = 1e-3  # in blocks: a border lies just short of its round share, which a running count often equals
 _WITHIN_BLOCK = 0.01  # over less than this share of a block, differences of running sums would be rounding error
+_ROUNDING = 1e-14  # keeps the information invertible where a link has a billion times its neighbour's rows
 _LEAST_MASS = 1e-12  # guards a division
 # A level near 0 or 1 has little room to err, though no row was seen that would say so. This is the weight of that.
 _PRIOR_ROWS = 0.25
@@ -130,4 +131,4 @@ def _information(links: Floats, levels: Floats, rows: float) -> Floats:
     curvature = links / np.maximum(heights - heights[:, None], np.maximum(links, 1) / rows) ** 2
     curvature += curvature.T
     prior = _PRIOR_ROWS / np.maximum(heights * (1 - heights), 0.5 / rows) ** 2
-    return (np.diag(curvature.sum(axis=1) + prior) - curvature)[1:-1, 1:-1]  # type: ignore[no-any-return]
+    return (np.diag(curvature.sum(axis=1) * (1 + _ROUNDING) + prior) - curvature)[1:-1, 1:-1]  # type: ignore[no-any-return]

@@ -26,7 +26,7 @@ def mean_of_readings(rows: Observations) -> Mean | None:
     if rows.readings is None or rows.noise is None or not rows.likelihood.is_flat:
         return None
     mean = _sample_mean(rows.readings - (rows.noise[0] + rows.noise[1]) / 2, rows.windows.weights)
-    not_jittered = rows.width and rows.tally.step > (1 - STEP_TOLERANCE) * rows.width
+    not_jittered = rows.is_rounded or (rows.width and rows.tally.step > (1 - STEP_TOLERANCE) * rows.width)
     return mean._replace(unknown=rows.width / 2) if rows.width and not_jittered else mean
 
 

@@ -11,9 +11,11 @@ import numpy as np
 from unjitter.inference.phases import FEWEST_ROWS, Readings
 from unjitter.likelihoods.observations import Observations, Show
 from unjitter.likelihoods.tally import STEP_TOLERANCE
+from unjitter.likelihoods.tiling import SLIVER
 from unjitter.numerics.errors import InputError
 
 _OVERRIDE = "; to go on anyway, use check=False or --no-check"
+_FEWEST_STEPS = 5  # fewer distinct readings may well lie a multiple of the width apart by chance
 # Wider noise is sought among these multiples, given rows enough to see a peak: one that holds about all the values.
 _MULTIPLES, _ROWS_FOR_PEAK, _PEAK_SHARES = range(16, 1, -1), 100, (0.5, 1.5)
 # An edge is sharp if it rises within one of so many stretches of a suggested width, or of the stated one.
@@ -46,7 +48,9 @@ def check_noise(rows: Observations, show: Show = "{:.3g}".format, tests: int = 1
         return show(period - (rows.step or 0))
 
     if readings.step > (1 - STEP_TOLERANCE) * period:
-        return _rounded(readings, period, show)
+        return _not_jittered(readings, period, show)
+    if rows.is_rounded:
+        return None
     if readings.contradict(period, tests):
         cause = f"the readings contradict noise of width {width(period)}, which would spread them evenly over each "
         raise InputError(f"{cause}stretch of that length{_suggestion(readings, period, width)}{_OVERRIDE}")
@@ -58,13 +62,16 @@ def check_noise(rows: Observations, show: Show = "{:.3g}".format, tests: int = 1
     return None
 
 
-def _rounded(readings: Readings, period: float, show: Show) -> str:
+def _not_jittered(readings: Readings, period: float, show: Show) -> str | None:
     if np.isinf(readings.step):
         return "All readings are equal, so they were not jittered: nothing can be learned inside the window."
-    cause = f"the readings come in steps of {show(readings.step)}, so they were rounded and not jittered"
-    if readings.step > (1 + STEP_TOLERANCE) * period and readings.repeat:
-        raise InputError(f"{cause}; a noise width of {show(readings.step)} would fit{_OVERRIDE}")
-    return f"{cause.capitalize()}: nothing can be learned inside a window."
+    if readings.step < (1 + SLIVER) * period or not readings.repeat:
+        return None
+    step = show(readings.step)
+    cause = f"readings come in steps of {step}, so they were rounded, not jittered; a noise width of {step} would fit"
+    if len(readings.values) < _FEWEST_STEPS:
+        return f"The {cause}."
+    raise InputError(f"the {cause}{_OVERRIDE}")
 
 
 def _suggestion(readings: Readings, period: float, width: Show) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 
 from unjitter.estimators.plain import MidpointPosterior
 from unjitter.estimators.posterior import Posterior
+from unjitter.estimators.sequence import RoundedPosterior
 from unjitter.likelihoods.distribution import STEP_SLACK, whole_steps
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import recording_step
@@ -27,7 +28,7 @@ def row_interval(rows: Observations, posterior: Posterior, level: float, estimat
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + STEP_SLACK), np.ceil(high / rows.step - 0.5 - STEP_SLACK)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
-    elif rows.readings is None and not isinstance(posterior, MidpointPosterior):
+    elif (rows.readings is None or rows.is_rounded) and not isinstance(posterior, MidpointPosterior | RoundedPosterior):
         low, high = _out_to_closed_steps(rows.windows, *_out_in_unsplit_stretches(rows.windows, low, high, level))
     return Interval(np.fmin(low, estimates), np.fmax(high, estimates))
 
@@ -75,7 +76,7 @@ def expected_errors(
     """The root mean squared errors of the estimates and of the midpoints. Each window is `stretches` times too wide."""
     windows = rows.windows
     with np.errstate(invalid="ignore", over="ignore"):
-        if rows.noise is not None and rows.likelihood.is_flat and np.isinf(rows.bounds).all():
+        if rows.noise is not None and rows.likelihood.is_flat and np.isinf(rows.bounds).all() and not rows.is_rounded:
             width = rows.width or windows.high - windows.low
             of_midpoints = np.broadcast_to((width**2 - (rows.step or 0) ** 2) / 12, len(rows))
         else:

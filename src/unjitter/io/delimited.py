@@ -34,7 +34,7 @@ class _Header(NamedTuple):
 def read_delimited(data: bytes, wanted: Sequence[str]) -> Table:
     """The header is the first row that holds the `wanted` names, and the separator is the one that sets them apart."""
     csv.field_size_limit(2**31 - 1)
-    data, marked = _as_utf8(data)
+    data, marked = as_utf8(data)
     header = _header(data, wanted)
     frame, in_lines = _parse(_body(data, header.start), header)
     spelling = Spelling(None if header.separator == _NO_SEPARATOR else header.separator, byte_order_mark=marked)
@@ -43,7 +43,7 @@ def read_delimited(data: bytes, wanted: Sequence[str]) -> Table:
     return Table([name or "" for name in frame.row(0)], frame.slice(1), spelling, first_line, notes)
 
 
-def _as_utf8(data: bytes) -> tuple[bytes, bool]:
+def as_utf8(data: bytes) -> tuple[bytes, bool]:
     """Also says whether Excel would need a byte order mark to read the result as it read the original."""
     valid = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     decoded = min(valid, key=lambda match: _ENCODINGS.index(match.encoding), default=None)

@@ -10,10 +10,9 @@ from unjitter.estimators.mixture import MixturePosterior
 from unjitter.estimators.posterior import Posterior
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import FEWEST_SHOWN
 from unjitter.numerics.arrays import Floats
 
-# The least count that official statistics usually publish.
-_FEWEST_ROWS = 5
 # Ends that differ by less than this share of the width are the same, but for rounding.
 _SAME_WINDOW = 1e-2
 
@@ -36,26 +35,31 @@ def without_rows(posterior: Posterior, sample: EncodedRows) -> Posterior:
 
 
 def _pooled(distribution: Distribution, rows: Observations) -> Distribution:
-    """A window that overlaps no other is a cell of its own. Its ends give way to a grid that is several rows wide.
+    """A window that overlaps no other has cells of its own. They give way to a grid that is several rows wide.
 
     Rows are estimated against the prior, so their estimates stay; only those of a sequence move a little.
     """
     tally, step = rows.tally, rows.step or 0.0
     cell = np.searchsorted(distribution.high, tally.low / 2 + tally.high / 2).clip(max=len(distribution.mass) - 1)
     low, high, widths = distribution.low[cell], distribution.high[cell], tally.high - tally.low
-    own_cell = np.abs(low - tally.low) + np.abs(high - tally.high) < _SAME_WINDOW * widths
-    if not (shown := own_cell & (tally.counts < _FEWEST_ROWS * rows.design_effect)).any():
+    slack = _SAME_WINDOW * widths
+    own_cells = (np.abs(low - tally.low) + np.abs(high - tally.high) < slack) | (rows.bins is not None)
+    if not (shown := own_cells & (tally.counts < FEWEST_SHOWN * rows.design_effect)).any():
         return distribution
     gap = np.median(np.diff(tally.low)) if len(tally.low) > 1 else 0.0
-    least_spacing, unit = max(2 * np.median(widths[shown]), _FEWEST_ROWS * gap), step or 1.0
+    least_spacing, unit = max(2 * np.median(widths[shown]), FEWEST_SHOWN * gap), step or 1.0
     spacing = unit * 2 ** np.ceil(np.log2(least_spacing / unit))
-    ends = np.union1d(low[shown], high[shown])
+    ends = np.union1d(tally.low[shown], tally.high[shown])
     below = np.floor((ends + step / 2) / spacing)
     grid = np.union1d(below, below + 1) * spacing - step / 2
     lowest, highest = rows.bounds
     if step:  # cells end halfway between steps
         lowest, highest = (np.ceil(lowest / step) - 0.5) * step, (np.floor(highest / step) + 0.5) * step
-    kept = np.setdiff1d(np.union1d(distribution.low, distribution.high), ends)
+    knots = np.union1d(distribution.low, distribution.high)
+    started, ended = (np.searchsorted(np.sort(end[shown]), knots) for end in (tally.low - slack, tally.high + slack))
+    kept = knots[started == ended]
+    if rows.bins is not None:  # a common reading keeps its share
+        kept = np.concatenate((kept, tally.low[~shown], tally.high[~shown]))
     return _between(distribution, np.union1d(kept, grid.clip(lowest, highest)))
 
 

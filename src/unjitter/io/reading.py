@@ -5,7 +5,8 @@ import io
 import sys
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +14,7 @@ import polars as pl
 
 from unjitter.data import limits
 from unjitter.io.cells import Hints, parse_columns
-from unjitter.io.delimited import read_delimited
+from unjitter.io.delimited import as_utf8, read_delimited
 from unjitter.io.output import STANDARD, Place
 from unjitter.io.table import Table
 from unjitter.numerics.arrays import Floats
@@ -24,12 +25,8 @@ _DAMAGE = (EOFError, KeyError, SyntaxError, gzip.BadGzipFile, zipfile.BadZipFile
 
 def read_table(path: Place, wanted: Sequence[str], sheet: str | None = None) -> Table:
     """The table whose header holds the `wanted` columns."""
-    try:
+    with _reading(path):
         table = _parse(_read_bytes(path), wanted, sheet)
-    except _DAMAGE as error:
-        raise InputError(f"cannot read {path}: it is damaged ({str(error).splitlines()[0]:.100})") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from None
     if not len(table):
         raise InputError("there are no rows below the header")
     _refuse_totals(table)
@@ -41,6 +38,21 @@ def read_numbers(path: Place, name: str) -> Floats:
     table = read_table(path, [name])
     [column] = parse_columns([table.cells(name)], table.spelling, Hints(durations=False)).columns
     return column.numbers(f"the column {name!r}")
+
+
+def read_text(path: Place) -> str:
+    with _reading(path):
+        return as_utf8(_read_bytes(path))[0].decode()
+
+
+@contextmanager
+def _reading(path: Place) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"cannot read {path}: it is damaged ({str(error).splitlines()[0]:.100})") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from None
 
 
 def _read_bytes(path: Place) -> bytes:

@@ -18,7 +18,7 @@ from unjitter.data.times import zone_name, zone_named
 from unjitter.estimators.mixture import MixturePosterior
 from unjitter.estimators.plain import MidpointPosterior
 from unjitter.estimators.posterior import Posterior
-from unjitter.estimators.sequence import SequencePosterior
+from unjitter.estimators.sequence import RoundedPosterior, SequencePosterior
 from unjitter.estimators.thesis import TwoStagePosterior
 from unjitter.io.output import Place
 from unjitter.likelihoods.distribution import Distribution
@@ -60,11 +60,14 @@ _MIXTURE = _BAYES | {
     "doubt": ("spike_uncertainty", _NUMBER),
     "spikiness": ("atom_share", _NUMBER),
 }
-_SEQUENCE = _MIXTURE | {
-    "cell": ("cell", _NUMBER),
-    "span": ("span", _NUMBER),
+_LEVEL = _MIXTURE | {"cell": ("cell", _NUMBER), "span": ("span", _NUMBER), "level": ("level", _ARRAY)}
+_ROUNDED = _LEVEL | {
+    "trend": ("trend", _ARRAY),
+    "level_share": ("level_share", _NUMBER),
+    "inflation": ("inflation", _NUMBER),
+}
+_SEQUENCE = _LEVEL | {
     "weights": ("weights", _ARRAY),
-    "level": ("level", _ARRAY),
     "transitions": ("transitions", _ARRAY),
     "period": ("period", _COUNT),
     "cycle": ("cycle", _ARRAY),
@@ -78,6 +81,7 @@ _KINDS: dict[str, tuple[type[Posterior], dict[str, tuple[str, Type]]]] = {
     "two-stage": (TwoStagePosterior, _BAYES),
     "auto": (MixturePosterior, _MIXTURE),
     "sequence": (SequencePosterior, _SEQUENCE),
+    "rounded-sequence": (RoundedPosterior, _ROUNDED),
 }
 
 
@@ -143,6 +147,8 @@ def _write_settings(settings: Settings) -> Json:
         "bounds": _listed(settings.bounds),
         "step": settings.step,
         "tilt": saved_name(settings.tilt),
+        "mean": settings.mean,
+        "tail": settings.tail,
     }
 
 
@@ -158,4 +164,6 @@ def _read_settings(saved: Json) -> Settings:
         bounds=(lowest, highest),
         step=saved["step"],
         tilt=as_shape(saved["tilt"]),
+        mean=saved.get("mean"),
+        tail=saved.get("tail"),
     )

@@ -58,6 +58,16 @@ class Distribution:
         at = self.onto_atoms(t)
         return self.mass_upto(at if self.step is None else end_of_step(at, self.step))
 
+    def pdf(self, t: ArrayLike) -> Any:
+        """The density at `t`: the slope of `cdf`, apart from atoms. With a step, the mass at `t` over the step."""
+        at = np.asarray(t, float)
+        cell = np.searchsorted(self.high, at)
+        starts, slopes = self._ramps
+        after = np.searchsorted(self.high, at, "right")
+        cell = np.where((at > starts[cell]) | (at < starts[after]), cell, after)  # at an end, the cell that has mass
+        inside = (at >= starts[cell]) & np.isfinite(at) & ~np.isinf(slopes[cell])
+        return np.where(np.isnan(at), np.nan, np.where(inside, slopes[cell], 0))[()]
+
     def mass_upto(self, at: Floats) -> Any:
         """The mass of the cells at or below each place, with no allowance for rounding or for steps."""
         cell = np.searchsorted(self.high, at, "right")

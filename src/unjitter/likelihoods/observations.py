@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from unjitter.likelihoods.design_effect import design_effect
 from unjitter.likelihoods.distribution import STEP_SLACK
 from unjitter.likelihoods.likelihood import FLAT, Likelihood
 from unjitter.likelihoods.tally import Tally, tally
+from unjitter.likelihoods.tiling import has_insides, tiles
 from unjitter.likelihoods.windows import ROUNDING, Closed, Windows
 from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.errors import InputError, refuse_rows
@@ -19,6 +20,7 @@ Noise = tuple[float | Floats, float | Floats]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 Show = Callable[[float], str]
+Tail = Literal["pareto"]
 
 _TYPED_SLACK = 1e-6  # in steps: a step such as a third may have been typed to six digits
 
@@ -33,6 +35,7 @@ class Observations:
     """A likelihood, with each row's window and weight, in order. `present` marks the given rows that are not missing.
 
     With a `step`, true values are whole multiples of it, and each window reaches half a step past its first and last.
+    `mean` is the known mean of the true values, and `tail` the model for those in an open top bin.
     """
 
     windows: Windows
@@ -42,6 +45,8 @@ class Observations:
     bounds: Bounds = UNBOUNDED
     step: float | None = None
     likelihood: Likelihood = FLAT
+    mean: float | None = None
+    tail: Tail | None = None
     # How messages print a value and a width, which may stand for a date and a duration.
     show_value: Show = show
     show_width: Show = show
@@ -83,7 +88,22 @@ class Observations:
     @cached_property
     def design_effect(self) -> float:
         """The weight that amounts to one independent row."""
-        return design_effect(self.tally, self.counted.windows.weights, self.width, self.step)
+        step = self.width if self.is_rounded else self.step
+        return design_effect(self.tally, self.counted.windows.weights, self.width, step)
+
+    @cached_property
+    def is_rounded(self) -> bool:
+        """Whether the readings were rounded to the width of the noise, and not jittered."""
+        return bool(self.width and self.bins is not None)
+
+    @cached_property
+    def bins(self) -> Tally | None:
+        """The distinct windows but for a few strays, if they lie side by side and some hold more than one step."""
+        kept = tiles(self.tally) if self.likelihood.is_flat else None
+        if kept is None:
+            return None
+        bins = self.tally.take(kept & (self.tally.low < self.tally.high))
+        return bins if has_insides(bins, self.step) else None
 
     def closed_ends(self, tally: Tally) -> tuple[Bools, Bools]:
         """Which of some distinct windows hold their low end, and which their high end."""

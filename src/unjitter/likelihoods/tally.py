@@ -14,6 +14,8 @@ _VALUES_FOR_STEP, _MIDDLE_VALUES = 100_000, 4096
 _ROUNDING_ULPS = 8  # values this many doubles apart may differ only by rounding
 STEP_TOLERANCE = 0.01  # a step is read from rounded values, so lengths within this share of it count as equal
 _MOST_STEPS = 100  # in a longer gap, the error of the step adds up to too much to tell whether it is whole
+# A saved fit shows no reading that fewer rows have. It is the least count that official statistics usually publish.
+FEWEST_SHOWN = 5
 
 
 class Tally(NamedTuple):

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+# Stands in for infinity in arithmetic.
+HUGE = 1e300
 
 
 class Interval(NamedTuple):

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from unjitter.inference import curves
 from unjitter.numerics.errors import InputError
+from unjitter.plots.decades import log_extent
 from unjitter.plots.panels import Panels
 from unjitter.plots.ruler import Ruler
 from unjitter.plots.scene import Panel, Scene
@@ -68,10 +69,10 @@ def _draw_groups(figure: Figure, scenes: Sequence[tuple[str, Scene]], name: str,
         + np.array(shifts)[:, None]
     )
     low, high = float(ends.min()), float(ends.max())
-    shared, few = (
-        Panels(drawn[0][1], Ruler.of(first, (low, high), name), (low, high), level),
-        len(scenes) <= len(GROUPS),
-    )
+    if (decades := log_extent([scene for _, scene in drawn])) is not None:
+        low, high = decades[0] - first.origin, decades[1] - first.origin
+    ruler = replace(Ruler.of(first, (low, high), name), is_log=decades is not None)
+    shared, few = Panels(drawn[0][1], ruler, (low, high), level), len(scenes) <= len(GROUPS)
     lines = [
         replace(shared, scene=scene, extent=(low - shift, high - shift)).curve(left, GROUPS[i * few], "", banded=few)
         for i, ((_, scene), shift) in enumerate(zip(drawn, shifts, strict=True))

@@ -1,6 +1,6 @@
 """The panels that show one fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +10,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from unjitter.inference import curves
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError
+from unjitter.plots.decades import log_extent
 from unjitter.plots.ruler import Ruler
 from unjitter.plots.scene import Scene
 from unjitter.plots.style import READINGS, RECOVERED, WINDOWS, finish
@@ -24,6 +26,10 @@ _MOST_MOMENTS = 600
 # The fewest and most bars of a histogram; a saved fit is drawn as if it had the usual rows.
 _BARS = 30, 120
 _USUAL_ROWS = 2000
+_CURVE_POINTS = 400
+# A density may soar at an edge, so the axis stops at this multiple of the highest bin.
+_HEADROOM = 2.5
+_MARGIN = 0.04  # of an axis, at each end
 # Fewer even gaps than this are the edges of bins, and not the step of an instrument.
 _FEWEST_STEPS = 10
 
@@ -37,22 +43,27 @@ class Panels:
 
     @classmethod
     def of(cls, scene: Scene, name: str, level: float = 0.95) -> Self:
+        scale, decades = scene.settings.scale, log_extent([scene])
         extent = curves.extent(scene.distribution, scene.rows)
-        return cls(scene, Ruler.of(scene.settings.scale, extent, name), extent, level)
+        if decades is not None:
+            extent = decades[0] - scale.origin, decades[1] - scale.origin
+        return cls(scene, replace(Ruler.of(scale, extent, name), is_log=decades is not None), extent, level)
 
     def distribution(self, ax: Axes) -> None:
         if (readings := self._readings()) is not None:
-            at = np.linspace(*self._limits(), 500)
+            at = self._spaced(_CURVE_POINTS)
             ax.plot(self._place(at), readings.cdf(at), color=READINGS, lw=1.4, label="readings")
         self.curve(ax, RECOVERED, "true values", f"{100 * self.level:g}% confidence band")
         ax.legend(loc="lower right", fontsize="small", frameon=False)
         self.frame_shares(ax, "Distribution")
 
     def curve(self, ax: Axes, colour: str, label: str, band_label: str | None = None, banded: bool = True) -> Any:
-        limits, distribution = self._limits(), self.scene.distribution
-        at = _with_jumps(curves.points(distribution, 400, limits, self.scene.settings.grain), distribution, limits)
+        distribution = self.scene.distribution
+        at = self._points(400)
+        # With a point just before each, a jump is drawn upright.
+        at = np.union1d(at, at - np.maximum(self._hair(at), 1e-3 * (distribution.step or 0)))
         drawn = ax.plot(self._place(at), distribution.cdf(at), color=colour, lw=1.8, label=label)
-        at = curves.points(distribution, 50, limits, self.scene.settings.grain)
+        at = self._points(50)
         if banded and (band := self.scene.band(at, self.level)) is not None:
             step = "post" if distribution.step else None
             ax.fill_between(self._place(at), *band, step=step, color=colour, alpha=0.22, lw=0, label=band_label)  # type: ignore[arg-type]
@@ -65,6 +76,8 @@ class Panels:
         finish(ax, title)
 
     def density(self, ax: Axes) -> None:
+        if self.scene.rows is not None and (bins := self.scene.rows.bins) is not None:
+            return self._over_bins(ax, bins)
         edges, readings = self._bins(), self._readings()
         # An open tail is not drawn, but a bar that reaches into one keeps the rest of its share.
         cells = self.scene.distribution
@@ -83,11 +96,38 @@ class Panels:
             ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if tick < 1.1 * shares.max()]
             ax.set(ylabel="share of rows (square-root scale)", yticks=ticks)
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        tail = cells.mass[~closed].sum()
+        self._frame_density(ax, "True values" if readings is None else "Readings and true values")
+
+    def _over_bins(self, ax: Axes, bins: Tally) -> None:
+        """Areas are shares, on either kind of axis."""
+        closed = bins.take(np.isfinite(bins.high - bins.low))
+        given = Distribution(closed.low, closed.high, closed.counts)
+        edges = np.union1d(closed.low, closed.high)
+        shares = np.diff(given.mass_upto(edges)) * closed.counts.sum() / bins.counts.sum()
+        if self.ruler.is_log:  # a bin that starts at 0 is drawn from the end of the axis
+            edges = np.maximum(edges, min(self._limits()[0], edges[1] - (edges[1] - edges[0]) / 2))
+        # The density is even within each cell, so the curve joins stretches of whole cells.
+        cells = self.scene.distribution
+        ends = np.union1d(cells.low, cells.high)
+        ends = ends[np.isfinite(ends) & (ends >= edges[0])]
+        at = np.unique(ends[np.searchsorted(ends[:-1], self._spaced(_CURVE_POINTS))])
+        at = np.union1d(at, edges) if len(edges) < _CURVE_POINTS else at
+        heights, density = shares / self._lengths(edges), np.diff(cells.mass_upto(at)) / self._lengths(at)
+        ax.stairs(heights, self._place(edges), fill=True, color=READINGS, alpha=0.35, label="bins as given")
+        ax.stairs(heights, self._place(edges), color=READINGS, lw=0.8)
+        ax.plot(self._place(at[:-1] + np.diff(at) / 2), density, color=RECOVERED, lw=1.8, label="true values")
+        top = min(np.nanmax(density, initial=heights.max()), _HEADROOM * heights.max())
+        ax.set(xlim=self._place(self._limits()), ylim=(0, (1 + 5 * _MARGIN) * top))
+        ax.set_ylabel("share of rows in a decade" if self.ruler.is_log else "density")
+        self._frame_density(ax, "Bins and true values")
+
+    def _frame_density(self, ax: Axes, title: str) -> None:
+        cells = self.scene.distribution
+        tail = cells.mass[np.isinf(cells.high - cells.low)].sum()
         note = f"{tail:.0%} in an open tail, not drawn" if tail >= 0.005 else None
         ax.legend(title=note, fontsize="small", title_fontsize="small", frameon=False)
         self.ruler.mark(ax.xaxis)
-        finish(ax, "True values" if readings is None else "Readings and true values")
+        finish(ax, title)
 
     def estimates(self, ax: Axes) -> None:
         rows = self._rows
@@ -165,8 +205,10 @@ class Panels:
 
     def _bins(self) -> Floats:
         rows, settings = self.scene.rows, self.scene.settings
-        low, high = self._limits()
-        width = (high - low) / np.clip(2 * np.sqrt(_USUAL_ROWS if rows is None else len(rows)), *_BARS)
+        (low, high), bars = self._limits(), np.clip(2 * np.sqrt(_USUAL_ROWS if rows is None else len(rows)), *_BARS)
+        if self.ruler.is_log:
+            return self._spaced(int(bars))
+        width = (high - low) / bars
         # Unless each bar holds as many of the steps in which values were recorded, some stand out for no reason.
         if (step := settings.step) is not None:
             start, width = (np.floor(low / step) - 0.5) * step, np.ceil(width / step) * step
@@ -179,7 +221,32 @@ class Panels:
         return start + width * np.arange(np.ceil((high - start) / width) + 1)  # type: ignore[no-any-return]
 
     def _limits(self) -> tuple[float, float]:
-        return _padded(*self.extent)
+        if not self.ruler.is_log:
+            return _padded(*self.extent)
+        origin = self.scene.settings.scale.origin
+        low, high = np.exp(_padded(*np.log(np.add(self.extent, origin)))) - origin
+        return low, high
+
+    def _spaced(self, count: int) -> Floats:
+        """Evenly along the axis."""
+        (low, high), origin = self._limits(), self.scene.settings.scale.origin
+        if not self.ruler.is_log:
+            return np.linspace(low, high, count)
+        return np.geomspace(low + origin, high + origin, count) - origin
+
+    def _points(self, count: int) -> Floats:
+        limits, step = self._limits(), self.scene.settings.grain
+        at = curves.points(self.scene.distribution, count, limits, step)
+        return np.union1d(at[at >= limits[0]], self._spaced(count)) if self.ruler.is_log else at
+
+    def _hair(self, at: Floats) -> Floats | float:
+        """A length too short to see."""
+        return 1e-6 * (at + self.scene.settings.scale.origin if self.ruler.is_log else float(np.ptp(self._limits())))
+
+    def _lengths(self, edges: Floats) -> Floats:
+        """Along the axis: in its units, or in decades."""
+        places: Floats = self._place(edges)
+        return np.diff(np.log10(places) if self.ruler.is_log else places)
 
     def _place(self, core: Any) -> Any:
         return self.ruler.place(core, self.scene.settings.scale)
@@ -198,10 +265,5 @@ def _fullest(values: Floats, length: float) -> tuple[float, float]:
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
-    margin = 0.04 * (high - low) or max(abs(low) * 1e-6, 0.5)
+    margin = _MARGIN * (high - low) or max(abs(low) * 1e-6, 0.5)
     return low - margin, high + margin
-
-
-def _with_jumps(at: Floats, distribution: Distribution, limits: tuple[float, float]) -> Floats:
-    """Each point and one just before it, so that a jump is drawn upright."""
-    return np.sort(np.concatenate((at, at - max(1e-6 * (limits[1] - limits[0]), 1e-3 * (distribution.step or 0)))))

@@ -27,6 +27,7 @@ class Ruler:
     is_calendar: bool = False
     zone: tzinfo | None = None
     is_clock: bool = False
+    is_log: bool = False
 
     @classmethod
     def of(cls, scale: Scale, extent: tuple[float, float], name: str) -> Self:
@@ -57,6 +58,10 @@ class Ruler:
             clock = {"zero_formats": ["%H:%M"] * 5 + ["%S.%f"], "show_offset": False} if self.is_clock else {}
             axis.set_major_formatter(dates.ConciseDateFormatter(locator, self.zone, **clock))  # type: ignore[no-untyped-call]
             axis.update_units(np.datetime64(0, "D"))  # type: ignore[no-untyped-call]
+        elif self.is_log:
+            axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+            axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+            axis.set_minor_formatter(ticker.NullFormatter())
         else:
             axis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
 

@@ -7,21 +7,21 @@ from typing import ClassVar
 import numpy as np
 
 from unjitter.estimators.mixture.closed_steps import ClosedSteps
-from unjitter.estimators.mixture.histograms import Histogram, as_distribution, as_prior
+from unjitter.estimators.mixture.joining import as_distribution, as_prior
 from unjitter.estimators.mixture.partial_fit import KeptDraws, PartialFit, fit_part
 from unjitter.estimators.mixture.points import find_points
 from unjitter.estimators.mixture.standardized import SUMMARY_ROWS
 from unjitter.estimators.posterior import Posterior
+from unjitter.estimators.ungrouping import ungroup
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.errors import InputError
 
 # Rows this many times their usual range from the rest are fitted apart, so that they change nothing else.
 _FAR = 100.0
 _MOST_GROUPS = 32  # each costs a chain
-# Windows that share less than this part of their width only touch.
-_TOUCHING = 1e-3
 # A spike may be a bump too narrow for its rows to show: up to _BLUR / sqrt(its rows + _BLUR_ROWS) of a window.
 _BLUR, _BLUR_ROWS = 0.25, 100
 
@@ -72,8 +72,14 @@ def _fit(rows: Observations) -> MixturePosterior:
     tally = rows.tally
     if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
         tally = tally.take(informative) if informative.any() else tally
-    borders = [0, *_group_starts(tally), len(tally.low)]
+    as_one = rows.mean is not None or rows.tail is not None
+    borders = [0, *([] if as_one else _group_starts(tally)), len(tally.low)]
     parts = [_fit_group(tally.take(slice(start, stop)), rows) for start, stop in pairwise(borders)]
+    if as_one and tally.high[-1] == np.inf:  # the open bin is known as far as its tail's last cell
+        last, end = parts[0].posterior.knots[-2:]
+        tally = Tally(
+            np.append(tally.low, last), np.append(tally.high[:-1], [last, end]), np.pad(tally.counts, (0, 1)), None
+        )
     return MixturePosterior(
         distribution=as_distribution([part.posterior for part in parts], rows, tally),
         prior=as_prior([part.prior for part in parts], rows.step),
@@ -113,14 +119,8 @@ def _finite_median(values: Floats) -> float:
 
 def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
     points = find_points(tally, rows)
-    middle = len(tally.low) // 2  # two rows there usually spare a pass over all
-    if len(points) or not rows.likelihood.is_flat or _overlap(tally.take(slice(middle, middle + 2))) or _overlap(tally):
-        return fit_part(tally, rows, points)
-    # Where no windows overlap, nothing is known of the inside of any, and the prior is flat.
-    cells = Histogram.of_cells(tally.low, tally.high, tally.counts * (tally.low < tally.high))
-    return PartialFit(prior=Histogram(cells.knots[:1], cells.mass[:0]), posterior=cells)
-
-
-def _overlap(tally: Tally) -> bool:
-    widths = np.nan_to_num(tally.high - tally.low, posinf=0)
-    return bool((tally.high[:-1] > tally.low[1:] + _TOUCHING * np.minimum(widths[:-1], widths[1:])).any())
+    if not len(points) and rows.likelihood.is_flat and (ungrouped := ungroup(tally, rows)):
+        return PartialFit(*ungrouped)
+    if rows.mean is not None or rows.tail is not None:
+        raise InputError("a known mean and a tail are for bins, and these windows overlap")
+    return fit_part(tally, rows, points)

@@ -4,12 +4,12 @@ import numpy as np
 
 from unjitter.estimators.mixture.axis import Axis
 from unjitter.estimators.mixture.bins import Bins, distinct
-from unjitter.estimators.mixture.histograms import rebinned
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.ranked_knots import LONG
 from unjitter.estimators.mixture.sampling import mass_between
 from unjitter.estimators.mixture.shapes import KIND, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import MARGIN, SAME_PLACE, StandardizedWindows
+from unjitter.likelihoods.histogram import rebinned
 from unjitter.numerics.arrays import Floats, sum_by
 from unjitter.numerics.ties import dodged
 

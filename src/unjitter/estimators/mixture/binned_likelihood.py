@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from unjitter.estimators.mixture.bins import HUGE, Bins
+from unjitter.estimators.mixture.bins import Bins
 from unjitter.estimators.mixture.chain import LANES, BinnedLikelihood
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.shapes import SHAPES
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.likelihood import Likelihood, Pieces
+from unjitter.numerics.arrays import HUGE
 
 # A likelihood is taken as constant on so many pieces for each unit of a window. Each costs as much as a flat window.
 _PIECES, _MOST_PIECES = 8, 64

@@ -13,7 +13,7 @@ from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
 from unjitter.estimators.mixture.standardized import SAME_PLACE, StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.numerics.arrays import Floats, Ints, sum_by
+from unjitter.numerics.arrays import HUGE, Floats, Ints, sum_by
 from unjitter.numerics.ties import dodged, grid_below, quantized
 
 # Grids, in units. The finest loses next to nothing; coarser ones serve where it would make more than enough bins.
@@ -25,8 +25,6 @@ _SPIKE_ROWS, _CLOSING_IN = dodged(20), dodged(0.7) * _FINEST * 0.4 ** np.arange(
 _OVER_CLUSTER, _OVER_PEAK = _FINEST * np.arange(-2, 3, 1 / 8), _FINEST * np.arange(-3, 4.5, 1 / 2)
 # No end may move across a point of a lattice, so knots stand this share of its blur to either side.
 _BESIDE_POINT = 1 / 16
-# Stands in for infinity in arithmetic.
-HUGE = 1e300
 # With so many items for each possible place, listing the places is quicker than going through the items.
 _DENSE = 4
 

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unjitter.estimators.mixture.binned_likelihood import weighted_pieces
-from unjitter.estimators.mixture.bins import HUGE, Bins
+from unjitter.estimators.mixture.bins import Bins
 from unjitter.estimators.mixture.standardized import SAME_PLACE, StandardizedWindows
-from unjitter.numerics.arrays import Floats, Ints, sum_by
+from unjitter.numerics.arrays import HUGE, Floats, Ints, sum_by
 from unjitter.solvers.ranges import UNIT_WEIGHTS, Ranges
 
 # An end this close to a knot, in units, differs from it only by rounding.

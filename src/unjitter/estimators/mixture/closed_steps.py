@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.estimators.mixture.histograms import Histogram, rebinned
 from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.histogram import Histogram, rebinned
 from unjitter.likelihoods.observations import Observations, from_intervals
 from unjitter.numerics.arrays import Floats
 

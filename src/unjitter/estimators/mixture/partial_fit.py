@@ -10,7 +10,6 @@ from unjitter.estimators.mixture.axis import Axis, choose_axis
 from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
 from unjitter.estimators.mixture.bins import Bins, merge_rows
 from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
-from unjitter.estimators.mixture.histograms import Histogram
 from unjitter.estimators.mixture.lattice import Lattice, find_lattice
 from unjitter.estimators.mixture.pilot import fit_pilot, pilot_cells
 from unjitter.estimators.mixture.points import held_bounds, make_room, to_user
@@ -19,6 +18,7 @@ from unjitter.estimators.mixture.repair import repair
 from unjitter.estimators.mixture.sampling import Draws, draw_mixtures, mass_between
 from unjitter.estimators.mixture.shapes import KIND, MASS, NARROW_BELL, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.likelihoods.histogram import Histogram
 from unjitter.likelihoods.likelihood import FLAT
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally

@@ -14,7 +14,6 @@ import numpy as np
 
 from unjitter.estimators.mixture import Mixture, MixturePosterior
 from unjitter.estimators.posterior import Posterior
-from unjitter.estimators.sequence import shapes
 from unjitter.estimators.sequence.cycle import find_period, forecast_cycle, learn_cycle
 from unjitter.estimators.sequence.filters import Filters, learn_filters
 from unjitter.estimators.sequence.forecast_errors import learn_errors
@@ -22,6 +21,7 @@ from unjitter.estimators.sequence.level import LevelChain
 from unjitter.estimators.sequence.mixture_weights import Learned, mixture_weights, normalised
 from unjitter.estimators.sequence.posterior import CYCLE, FILTER, LEVEL, UNORDERED, SequencePosterior
 from unjitter.estimators.sequence.ranks import GridCdf, RankChain
+from unjitter.estimators.sequence.rounded import RoundedPosterior, fit_rounded
 from unjitter.estimators.sequence.series import Series, choose_cell, fits_band
 from unjitter.estimators.sequence.unordered import fit_unordered
 from unjitter.likelihoods.observations import Observations
@@ -29,14 +29,12 @@ from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.errors import InputError
 from unjitter.numerics.threads import in_threads
 
-__all__ = ["SequenceMixture", "SequencePosterior"]
+__all__ = ["RoundedPosterior", "SequenceMixture", "SequencePosterior"]
 
 # Fewer rows show no order; and below the second number, threads cost more than they save.
 _FEWEST_ROWS, _ROWS_FOR_THREADS = 8, 2000
 # A long series is learned from evenly spaced stretches. More rows would take longer and teach little more.
 _STRETCHES, _STRETCH, _PERIODS_IN_A_STRETCH = 8, 2048, 16
-# The span leaves out this share at each end, so that one wild row does not make every jump unlikely.
-_WILD_SHARE = 0.002
 # Where there are too few rows to tell, the level is the best guess.
 _PRIOR_COUNTS = np.array([1, 6, 0.5, 0.5, 0.5])
 # A forecaster with less weight is not worth its time, but for the unordered one, which catches what the others miss.
@@ -74,11 +72,10 @@ class SequenceMixture:
         usable = np.flatnonzero(fits_band(rows, cell))
         if len(usable) < _FEWEST_ROWS:
             return Mixture().fit(rows)
+        if rows.is_rounded:
+            return fit_rounded(rows, cell)
         whole = Series.of(rows, cell)
-        period = find_period(whole)
-        # How far a jump can go. Too short a span would credit jumps with more than all of the probability.
-        extremes = np.quantile(whole.middle, [_WILD_SHARE, 1 - _WILD_SHARE], method="nearest")
-        span = 2 * float(np.ptp(extremes) + shapes.REACH)
+        period, span = find_period(whole), whole.span
         excerpt = _excerpt(len(whole), period)
         series = whole.take(excerpt)
         learners: list[Callable[[], Any]] = [

@@ -31,8 +31,13 @@ class LevelChain:
         weights = self.learn_weights()
         return Learned(weights, self.masses(weights).sum(axis=1, dtype=float))
 
-    def learn_weights(self) -> Floats:
-        return run_em(self._expected_counts, np.array([shapes.START, shapes.START]), _ROUNDS)
+    def learn_weights(self, rounds: int = _ROUNDS) -> Floats:
+        return run_em(self._expected_counts, np.array([shapes.START, shapes.START]), rounds)
+
+    def log_likelihood(self, weights: Floats) -> float:
+        """Of all the readings but the first, given that one."""
+        likelihood, forward, _ = self._passes(weights)
+        return float(np.log(dot(forward.predicted[1:], likelihood[1:])).sum(dtype=float))
 
     def masses(self, weights: Floats) -> Singles:
         """The chance, given all other rows, of each cell of each row's band together with the row's reading."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from unjitter.estimators.sequence import kernels
+from unjitter.estimators.sequence import kernels, shapes
 from unjitter.estimators.sequence.kernels import BAND, Singles
 from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.observations import Observations
@@ -16,7 +16,7 @@ from unjitter.numerics.threads import in_threads
 from unjitter.numerics.ties import dodged
 
 # The usual window takes half a band, and leaves the rest to wider ones.
-_CELLS_PER_WINDOW = 32
+CELLS_PER_WINDOW = 32
 # The cell grows until this share of the windows take at most this many cells, passing over freakishly wide ones.
 _SHARE_TO_FIT, _CELLS_TO_FIT, _FREAKISH_RATIO = 0.99, 48, dodged(16)
 # A band spares a cell at each end, and is centred to the nearest cell. Both numbers are a little off, so that round
@@ -28,6 +28,8 @@ FARTHEST_CELL = 1e15
 _LEAST_LOG_WEIGHT = -25
 # Gaps are rounded to this many binary digits, by at most an eighth, since each length needs a table of its own.
 _GAP_DIGITS = 3
+# The span leaves out this share at each end, so that one wild row does not make every jump unlikely.
+_WILD_SHARE = 0.002
 # Long series are answered in blocks, which bounds the memory and shares the work between threads.
 _BLOCK = 8192
 # Rows on either side of a block that are read but not answered: more than the two filters reach together.
@@ -42,7 +44,7 @@ def choose_cell(rows: Observations) -> float:
         return 0.0
     usual = np.median(widths)
     wide = np.quantile(widths[widths < _FREAKISH_RATIO * usual], _SHARE_TO_FIT)
-    cell = max(usual / _CELLS_PER_WINDOW, wide / _CELLS_TO_FIT)
+    cell = max(usual / CELLS_PER_WINDOW, wide / _CELLS_TO_FIT)
     return float(cell if rows.step is None else rows.step * np.ceil(cell / dodged(rows.step)))
 
 
@@ -96,6 +98,12 @@ class Series:
     def take(self, index: Ints | Bools | slice) -> Self:
         return replace(self, middle=self.middle[index], width=self.width[index], times=self.times[index])
 
+    @property
+    def span(self) -> float:
+        """How far a jump can go. Too short a span would credit jumps with more than all of the probability."""
+        extremes = np.quantile(self.middle, [_WILD_SHARE, 1 - _WILD_SHARE], method="nearest")
+        return 2 * float(np.ptp(extremes) + shapes.REACH)
+
     @cached_property
     def gaps(self) -> tuple[Ints, Ints]:
         return kinds_of_gap(np.diff(self.times))
@@ -146,11 +154,11 @@ class Series:
         within: Floats = np.einsum("ij,j->i", self.likelihood, np.arange(0.5, BAND)) / self.likelihood.sum(axis=1)
         return self.start + within
 
-    def in_blocks(self, answer: Callable[[Self, slice], Floats]) -> Floats:
+    def in_blocks(self, answer: Callable[[Self, slice], Floats], length: int = _BLOCK, margin: int = _MARGIN) -> Floats:
         """Join, along the last axis, the answers for overlapping blocks, each given with its place in the series."""
 
         def inner(first: int) -> Floats:
-            block = slice(max(first - _MARGIN, 0), first + _BLOCK + _MARGIN)
-            return answer(self.take(block), block)[..., first - block.start :][..., :_BLOCK]
+            block = slice(max(first - margin, 0), first + length + margin)
+            return answer(self.take(block), block)[..., first - block.start :][..., :length]
 
-        return np.concatenate(in_threads(inner, range(0, len(self), _BLOCK)), axis=-1)
+        return np.concatenate(in_threads(inner, range(0, len(self), length)), axis=-1)

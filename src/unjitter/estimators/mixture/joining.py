@@ -1,42 +1,19 @@
 """Joining the fits of the groups of rows into distributions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from unjitter.estimators.mixture.bins import HUGE
 from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.histogram import Histogram, rebinned
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
-from unjitter.numerics.arrays import Floats, sum_by
+from unjitter.numerics.arrays import Floats
 
 # Shares of a step or a cell that differ by less than this differ only by rounding.
 _ROUNDING = 1e-6
 # A cell that passes the outermost row's end is shortened by whole powers of this, since a saved fit must show no end.
 _SHORTER = 0.95
-
-
-class Histogram(NamedTuple):
-    """Masses, in the rows' weight, between ascending knots."""
-
-    knots: Floats
-    mass: Floats
-
-    @classmethod
-    def of_cells(cls, low: Floats, high: Floats, mass: Floats) -> Self:
-        """From ascending cells, with no mass between them."""
-        knots = np.maximum.accumulate(np.column_stack((low, high)).ravel())
-        return cls(knots, np.column_stack((mass, np.zeros(len(mass)))).ravel()[:-1])
-
-
-def rebinned(knots: Floats, mass: Floats, onto: Floats) -> Floats:
-    """Masses that are spread evenly between the knots, summed between other knots that reach as far."""
-    # Each piece that the two sets of knots cut is summed once: differences of a running sum would lose small masses.
-    both = np.union1d(knots, onto.clip(knots[0], knots[-1]))
-    old, new = (np.searchsorted(among, both[:-1], "right") - 1 for among in (knots, onto))
-    fractions = np.diff(both.clip(-HUGE, HUGE)) / np.diff(knots.clip(-HUGE, HUGE))[old]
-    return sum_by(new.clip(0, len(onto) - 2), mass[old] * fractions, len(onto) - 1)
 
 
 def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
