@@ -103,6 +103,37 @@ def test_a_known_mean_finds_values_far_down_one_bucket():
     assert fit.distribution.ppf([0.5, 0.95]) == pytest.approx(stats.expon(scale=0.001).ppf([0.5, 0.95]), rel=0.15)
 
 
+@pytest.mark.parametrize(("rows", "time_outs"), [(2000, 1), (100_000, 20)])
+def test_time_outs_lengthen_the_tail_and_leave_the_other_bins(rows, time_outs):
+    values = np.append(np.random.default_rng(0).lognormal(3.68, 0.7, rows), [60_000] * time_outs)
+    edges = np.append(EDGES[:-2], np.inf)
+    found = quantiles(edges, np.histogram(values, edges)[0], mean=values.mean())
+    assert found == pytest.approx(np.quantile(values, LEVELS), rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("edges", "mean"), [([0, 1, 2, 5, np.inf], 2), ([0, 2, 4, 8, np.inf], 2.2), ([0, 4, 8, 9, 30], 3)]
+)
+def test_a_known_mean_is_met_on_whole_steps(edges, mean):
+    fit = uj.fit_intervals(edges[:-1], edges[1:], weights=[400, 80, 19, 1], step=1, mean=mean)
+    assert fit.distribution.mean() == pytest.approx(mean)
+    assert 1 <= fit.mean_interval().low < mean < fit.mean_interval().high
+
+
+def test_a_bucket_of_zeros_keeps_its_share_at_a_bound():
+    low, high, counts = [-np.inf, 0, 1, 2], [0, 1, 2, 5], [50, 350, 80, 20]
+    for mean in (None, 0.8):
+        values = uj.fit_intervals(low, high, weights=counts, bounds=(0, None), mean=mean).distribution
+        assert values.cdf([0, 1]) == pytest.approx([0.1, 0.8])
+
+
+def test_whole_numbers_rounded_to_tens_do_not_collapse_onto_the_ties():
+    truth = np.random.default_rng(0).normal(20, 15, 5000).round()
+    fit = uj.fit(truth.round(-1), (-5, 5), step=1)
+    assert fit.distribution.ppf(LEVELS) == pytest.approx(np.quantile(truth, LEVELS), abs=1)
+    assert fit.distribution.mean() == pytest.approx(truth.mean(), abs=0.2)
+
+
 def test_a_heap_in_the_first_bucket_is_not_put_absurdly_low():
     edges = [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.8, 0.9, 1.2, 5, np.inf]
     assert uj.fit_bins(edges, [321, 1, 1, 0, 0, 1, 1, 0, 14, 1857]).distribution.ppf(0.02) > 1e-6
@@ -129,6 +160,9 @@ def test_edges_may_be_times():
         ([0, 1, np.inf], [5, 5], {"mean": 0.4}, "at least 0.5"),
         ([-np.inf, 1, 2], [5, 5], {"mean": 1}, "lowest bin"),
         ([0, 1, 2], [5, 5], {"mean": 1, "method": "npmle"}, 'need the method "auto"'),
+        ([0, 1, 2], [5, 5], {"mean": np.nan}, "the mean is missing"),
+        ([0, 1, 2], [5, 5], {"tail": "pareto"}, "there is none"),
+        ([0, 1, 2], [5, 5], {"closed": "both"}, "one of its edges"),
         ([0, 1, np.inf], [5, 5], {"tail": "normal"}, 'must be "pareto"'),
     ],
 )

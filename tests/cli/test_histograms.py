@@ -25,6 +25,7 @@ wait_seconds_bucket{code="500",le="0.1"} 0
 wait_seconds_bucket{code="500",le="+Inf"} 0
 # TYPE up gauge
 up 1
+token_bucket{le="x"} 3
 size_bucket{le="+Inf",value="a \\"b\\", c"} 30
 size_bucket{le="10",value="a \\"b\\", c"} 10
 size_bucket{le="20",value="a \\"b\\", c"} 30
@@ -66,6 +67,19 @@ def test_groups_have_their_own_edges_and_means_and_counts_may_be_rates(unjitter)
     groups = found(unjitter, "--edges le --counts n --cumulative --by g --mean m --at 2 10")["groups"]
     assert [group["statistics"]["mean"]["value"] for group in groups] == pytest.approx([1, 18])
     assert [groups[0]["cdf"][0]["value"], groups[1]["cdf"][1]["value"]] == pytest.approx([0.9, 1 / 6])
+
+
+def test_an_empty_group_is_left_out_and_said_to_be(unjitter):
+    Path("in.csv").write_text("g,le,n\na,1,5\na,2,9\nb,1,0\nb,2,0\n")
+    [group] = found(unjitter, "--edges le --counts n --by g")["groups"]
+    assert "every count is 0 are left out: 1." in group["description"]
+
+
+def test_a_bucket_at_0_holds_zeros_and_a_label_may_look_like_an_exemplar(unjitter):
+    buckets = [f'n_bucket{{x="1 # {{c",le="{le}"}} {n}\n' for le, n in [(0, 50), (1, 400), (5, 500), ("+Inf", 500)]]
+    Path("in.prom").write_text("".join(buckets) + 'n_sum{x="1 # {c"} 400\n')
+    [group] = found(unjitter, "--at 0", "in.prom")["groups"]
+    assert [group["statistics"]["mean"]["value"], group["cdf"][0]["value"]] == pytest.approx([0.8, 0.1])
 
 
 def test_denoise_gives_each_bin_its_mean(unjitter, estimates):
@@ -171,7 +185,7 @@ def test_chosen_quantiles_and_points_reach_the_summary_the_table_and_the_json(un
 
 def test_chosen_points_may_be_dates_and_a_quantile_in_an_open_tail_is_left_out(unjitter):
     Path("in.csv").write_text("a,b\n" + "2024-01-01,2024-01-08\n2024-01-08,2024-01-15\n2024-01-15,\n" * 10)
-    said = unjitter("distribution in.csv --between a b --at 2024-01-08 --quantiles 0.9 -o out.csv").out
+    said = unjitter("distribution in.csv --between a b --at 2024-01-08T18:00 --quantiles 0.9 -o out.csv").out
     assert "up to 2024-01-08" in said
     assert "Left out, for an open tail: p90." in said
     assert pl.read_csv("out.csv").select("value", "cdf").rows() == [(None, 0.9), ("2024-01-08", pytest.approx(1 / 3))]

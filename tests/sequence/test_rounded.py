@@ -76,6 +76,15 @@ def test_a_sine_is_found_from_its_crossings_through_gaps_and_after_saving(tmp_pa
     assert (moved - 1e4) / 0.1 == pytest.approx(fit.estimates, nan_ok=True, abs=1e-6)
 
 
+@pytest.mark.parametrize("slope", [0.07, 0.26, 0.73, 1.37])
+def test_a_trend_whose_readings_hardly_repeat_is_known_to_be_rounded(slope):
+    truth = slope * np.arange(300) + 0.123
+    fit = uj.fit(np.rint(truth), ROUNDING, sequence=True)
+    low, high = fit.estimate_interval()
+    assert np.mean((low <= truth) & (truth <= high)) > 0.85
+    assert np.std(fit.estimates - truth) < 0.03
+
+
 def test_a_long_series_is_learned_where_it_moves():
     truth = np.append(np.full(60_000, 0.2), 0.2 + np.cumsum(np.random.default_rng(0).normal(0, 0.05, 10_000)))
     errors = uj.denoise(np.rint(truth), ROUNDING, sequence=True) - truth

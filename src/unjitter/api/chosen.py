@@ -22,7 +22,9 @@ class Chosen(NamedTuple):
     points: tuple[Column, ...] = ()
 
     def places(self, fit: Analysis) -> Floats:
-        return np.array([fit.settings.scale.encode(point, "--at")[0] for point in self.points])
+        scale = fit.settings.scale
+        places = np.array([scale.encode(point, "--at")[0] for point in self.points])
+        return np.floor(places) if scale.kind == "date" else places
 
 
 def quantile_name(level: float) -> str:

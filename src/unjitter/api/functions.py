@@ -183,7 +183,7 @@ def fit_bins(
     """Learn the distribution of true values from their histogram.
 
     Each bin keeps its share, and the shape within it is learned from the other bins, by the method of `denoise`.
-    The bins are the fit's rows, so `estimates` has the mean within each.
+    The bins are the fit's rows, so `estimates` has the mean within each that has two edges.
 
     Parameters
     ----------
@@ -197,8 +197,10 @@ def fit_bins(
         The mean of the true values, if it is known, as from a histogram's sum. It also settles an open top bin.
     tail
         `"pareto"` models an open top bin by a power law. With neither this nor `mean`, what depends on it is NaN.
-    closed, method
-        As in `fit_intervals`.
+    closed
+        The edge that a bin holds: `"right"` or `"left"`.
+    method
+        As in `denoise`.
 
     References
     ----------
@@ -211,6 +213,8 @@ def fit_bins(
     >>> print(latency.distribution.ppf(0.99).round(-1))
     200.0
     """
+    if closed == "both":
+        raise InputError('a bin holds one of its edges: closed must be "right" or "left"')
     low, high, weights = as_bins(edges, counts, cumulative)
     if not weights.any():
         raise InputError("there is nothing to fit: every count is 0")

@@ -146,6 +146,8 @@ class Summary:
         rows = [("True values", "estimate", f"{100 * self.level:g}% interval" if self.level else "")]
         for name, (value, low, high) in self.statistics.items():
             resolution = (high - low) * _OF_INTERVAL if 0 < high - low < np.inf else self.spread * _OF_SPREAD
+            if high == np.inf and low > -np.inf:
+                resolution = max(resolution, (value - low) * _OF_INTERVAL)
             # One limit may be very far off, and must not blur the rest.
             resolution = min(resolution, max(self.spread, min(value - low, high - value)) / 2) or resolution
             if low + (origin := self.settings.scale.origin) == 0 < value + origin:  # a value may lie far down its bin
@@ -219,7 +221,8 @@ def _describe(fit: Analysis, rows_say: str | None) -> list[str]:
         sentences.append("The shape within a window is inferred from its neighbours, and cannot show heaps.")
     if settings.mean is not None:
         sentences.append("The mean is known.")
-    if settings.mean is not None or settings.tail is not None:
+    is_open = fit.fitted is None or fit.fitted.rows.windows.high.max() == np.inf
+    if is_open and (settings.mean is not None or settings.tail is not None):
         sentences.append("Any values in an open top bin follow a power law.")
     if fit.sequence:
         sentences.append("The rows are a sequence in time.")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from unjitter.api.chosen import Chosen
 from unjitter.api.fitting import Fitter
 from unjitter.cli.options import Options
@@ -53,8 +55,8 @@ def check_options(options: Options, with_model: bool) -> None:
 def chosen_by(options: Options) -> Chosen:
     levels = tuple(dict.fromkeys(map(_level, options.quantiles or ())))
     points = tuple(parse_value(text, "--at") for text in dict.fromkeys(options.at or ()))
-    if any(point.missing.any() for point in points):
-        raise InputError("--at needs values, and one is missing")
+    if any(not np.isfinite(point.values).all() for point in points):
+        raise InputError("--at needs finite values")
     return Chosen(levels, points)
 
 

@@ -36,6 +36,7 @@ def bins_of(
     refuse_rows(np.isnan(places) & ~np.isnan(counts), lambda i: "the edge is missing; write inf for an open top")
     other, weights = np.full(len(places), -1), np.full(len(places), np.nan)
     is_top, from_zero = np.ones(len(places), bool), np.zeros(len(places), bool)
+    edge_only, empty = False, 0
     may_start_at_zero = not bounded and edges.kind in "fm"
     for group in groups:
         rows = group.rows[~np.isnan(places[group.rows])]
@@ -58,15 +59,21 @@ def bins_of(
             edge = scale.show(place) if np.isfinite(place) else str(place)
             return f"{'up to' if top else 'from'} {edge}" + f" of {label!r}" * (label is not None)
 
-        weights[counted] = bin_counts(counts[counted], cumulative, span)
+        if (found := bin_counts(counts[counted], cumulative, span)).any():
+            weights[counted] = found
+            edge_only |= len(counted) < len(rows)
+        else:
+            empty += 1
 
-    unused = np.isnan(weights)
+    if (unused := np.isnan(weights)).all():
+        raise InputError("there is nothing to fit: every count is 0 or missing")
     tops = bool(is_top[~unused].all())
     if not tops and is_top[~unused].any():
         raise InputError("in some groups the edges are the tops of the bins, and in others the bottoms")
     own, beyond = _blanked(edges, unused), _beyond(edges, other, from_zero, unused, -np.inf if tops else np.inf)
     starts = " The lowest starts at 0." if (from_zero & ~unused).any() else ""
-    starts += " A row with no count gives only an edge." * bool((unused & ~np.isnan(places)).any())
+    starts += " A row with no count gives only an edge." * edge_only
+    starts += f" Groups in which every count is 0 are left out: {empty:,}." * bool(empty)
     description = f"Each edge is the {'top' if tops else 'bottom'} of its row's bin.{starts}"
     return Bins(*((beyond, own) if tops else (own, beyond)), weights, description)
 

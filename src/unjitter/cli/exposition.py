@@ -20,7 +20,7 @@ from unjitter.numerics.errors import InputError
 
 _METRIC = "metric"
 _MOST_NAMED = 5
-_DESCRIPTION = "Each series is a histogram, whose lowest bucket starts at 0 if its le is positive."
+_DESCRIPTION = "Each series is a histogram, whose lowest bucket starts at 0 unless its le is negative."
 
 
 @dataclass
@@ -50,16 +50,20 @@ class Exposition(Source):
         return cls(options, table, description=_DESCRIPTION, histograms=counted)
 
     def measurements(self) -> Measurements:
-        lows = [np.append(lowest_edge(found.edges[0]), found.edges[:-1]) for found in self.histograms]
+        lows = [
+            np.append(found.edges[0] and lowest_edge(found.edges[0]), found.edges[:-1]) for found in self.histograms
+        ]
         counts = [_counts(found) for found in self.histograms]
-        means = list(map(_mean, self.histograms, lows, counts))
-        unused = [str(found.series) for found, mean in zip(self.histograms, means, strict=True) if np.isnan(mean)]
-        if unused:
-            self.note(f"No mean is used where _sum is missing or does not fit the buckets: {_listed(unused)}.")
         high = np.concatenate([found.edges for found in self.histograms])
         measurements = Measurements.of_intervals(np.concatenate(lows), high, "right", np.concatenate(counts))
-        means_by_row = np.repeat(means if self.options.method in (None, "auto") else np.nan, list(map(len, lows)))
-        return measurements.knowing(means_by_row, self.options.tail)  # type: ignore[arg-type]
+        means = np.array(list(map(_mean, self.histograms, lows, counts)))
+        if self.options.method not in (None, "auto"):
+            self.note("No mean is used: only the default method can take one from _sum.")
+            means[:] = np.nan
+        elif unused := [str(self.histograms[i].series) for i in np.flatnonzero(np.isnan(means))]:
+            self.note(f"No mean is used where _sum is missing or does not fit the buckets: {_listed(unused)}.")
+        by_row = None if np.isnan(means).all() else means.repeat(list(map(len, lows)))
+        return measurements.knowing(by_row, self.options.tail)  # type: ignore[arg-type]
 
     def labels(self, taken: tuple[str, ...] = ()) -> list[pl.Series]:
         """A label that clashes with a name of ours gets the prefix that Prometheus gives it."""
@@ -81,7 +85,7 @@ def _mean(histogram: Buckets, low: Floats, counts: Floats) -> float:
     """NaN if the buckets rule it out, as when a scrape falls between the updates of a bucket and of the sum."""
     filled = counts > 0
     least, most = counts[filled] @ low[filled], counts[filled] @ histogram.edges[filled]
-    has_scale = len(counts) > 1 and least > -np.inf
+    has_scale = least > -np.inf and low[-1] > min(low[filled][0], 0) and most > least
     return histogram.total / counts.sum() if has_scale and least <= histogram.total <= most else np.nan
 
 

@@ -177,6 +177,12 @@ class Measurements:
         column = None if mean is None else as_column(mean, "the mean")
         if column is not None:
             _check_shape(column, self.shape, "the mean", single=True)
+            if column.missing.all():
+                raise InputError("the mean is missing")
+        low, high = self.values
+        is_open = high.values == np.inf if high.kind == "f" else high.missing & ~low.missing
+        if tail is not None and not is_open.any():
+            raise InputError("a tail is for an open top bin, and there is none: write inf for its edge")
         return replace(self, mean=column, tail=tail)
 
     @classmethod

@@ -64,9 +64,6 @@ class Confidence:
         rows, windows = self._rows, self._rows.windows
         if windows.total < 2 or not self._has_ends:
             return Interval(*rows.bounds)
-        if rows.mean is not None:  # that of these rows, and so an estimate of the population's
-            reach = stdtrit(windows.total - 1, (1 + level) / 2) * self._estimate.std() / np.sqrt(windows.total - 1)
-            return Interval(*np.clip([rows.mean - reach, rows.mean + reach], windows.low.min(), None).tolist())
         direct = mean_of_readings(rows) or mean_of_exact_rows(rows)
         centre, variance, unknown = direct or mean_of_windows(
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
@@ -83,6 +80,9 @@ class Confidence:
             low, high = min(low, own), max(high, own)
         low = -np.inf if windows.low.min() == -np.inf else low
         high = np.inf if windows.high.max() == np.inf else high
+        if rows.mean is not None:  # that of these rows, and so an estimate of the population's
+            reach = stdtrit(windows.total - 1, (1 + level) / 2) * self._estimate.std() / np.sqrt(windows.total - 1)
+            low, high = min(max(low, rows.mean - reach), rows.mean), max(min(high, rows.mean + reach), rows.mean)
         return Interval(*np.clip([low, high], *rows.bounds).tolist())
 
     def supports(self, p: float) -> bool:

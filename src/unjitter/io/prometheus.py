@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from unjitter.numerics.errors import InputError
 
 # Only these lines matter, and the parser is slow. Names with dots stand in quotes, within the braces.
 _OF_HISTOGRAM = re.compile(r'\s*(?:[\w:]+_(?:bucket|sum)[\s{]|\{\s*"[^"]+_(?:bucket|sum)")')
-_EXEMPLAR = re.compile(r"\s#\s\{[^{]*$")  # OpenMetrics adds these
+_EXEMPLAR = re.compile(r'("(?:[^"\\]|\\.)*")|\s#\s.*')  # OpenMetrics adds these, outside any quotes
 
 
 class Series(NamedTuple):
@@ -43,11 +44,14 @@ def read_histograms(text: str) -> list[Buckets]:
         if not _OF_HISTOGRAM.match(line):
             continue
         try:
-            [[sample]] = (family.samples for family in text_string_to_metric_families(_EXEMPLAR.sub("", line)))
+            [[sample]] = (family.samples for family in text_string_to_metric_families(_EXEMPLAR.sub(r"\1", line)))
             metric, _, part = sample.name.rpartition("_")
-            edge, value = float(sample.labels.get("le", "nan")), float(sample.value)
+            value = float(sample.value)
         except (ValueError, IndexError, OverflowError):
             raise InputError(f"line {number} is not a Prometheus sample: {line.strip()!r:.80}") from None
+        edge = np.nan
+        with suppress(KeyError, ValueError):  # another kind of metric may have such a name
+            edge = float(sample.labels["le"])
         # To Prometheus, an empty label is no label.
         series = Series(metric, tuple(sorted(pair for pair in sample.labels.items() if pair[0] != "le" and pair[1])))
         if part == "sum":

@@ -6,6 +6,8 @@ import numpy as np
 
 from unjitter.numerics.arrays import HUGE, Floats, sum_by
 
+_ON_BORDER = 1e-6  # in steps: a knot this close to a border differs from it only by rounding
+
 
 class Histogram(NamedTuple):
     """Masses, in the rows' weight, between ascending knots."""
@@ -23,6 +25,16 @@ class Histogram(NamedTuple):
         """Less the cells whose knots are equal, which must have no mass."""
         apart = self.knots[1:] > self.knots[:-1]
         return type(self)(self.knots[np.append(True, apart)], self.mass[apart])
+
+    def on_steps(self, step: float) -> Self:
+        """Move the knots to halfway between steps, giving each step the mass that lies nearest to it."""
+        if not len(self.mass):
+            return self
+        borders = self.knots / step - 0.5
+        with np.errstate(invalid="ignore"):
+            borders = np.where(np.abs(borders - np.rint(borders)) < _ON_BORDER, np.rint(borders), borders)
+        whole = np.union1d(np.floor(borders), np.ceil(borders))
+        return type(self)((whole + 0.5) * step, rebinned(borders, self.mass, whole))
 
     def with_last_cell_as(self, parts: Self) -> Self:
         """The `parts` start where that cell does, and their masses are shares of its own."""

@@ -10,7 +10,7 @@ import numpy as np
 from unjitter.likelihoods.design_effect import design_effect
 from unjitter.likelihoods.distribution import STEP_SLACK
 from unjitter.likelihoods.likelihood import FLAT, Likelihood
-from unjitter.likelihoods.tally import Tally, tally
+from unjitter.likelihoods.tally import STEP_TOLERANCE, Tally, tally
 from unjitter.likelihoods.tiling import has_insides, tiles
 from unjitter.likelihoods.windows import ROUNDING, Closed, Windows
 from unjitter.numerics.arrays import Bools, Floats, Ints
@@ -22,6 +22,7 @@ UNBOUNDED: Bounds = (-np.inf, np.inf)
 Show = Callable[[float], str]
 Tail = Literal["pareto"]
 
+_ON_STEPS_BY_DESIGN = 8  # so many distinct readings do not lie whole widths apart by chance
 _TYPED_SLACK = 1e-6  # in steps: a step such as a third may have been typed to six digits
 
 
@@ -94,12 +95,15 @@ class Observations:
     @cached_property
     def is_rounded(self) -> bool:
         """Whether the readings were rounded to the width of the noise, and not jittered."""
-        return bool(self.width and self.bins is not None)
+        if not (self.width and self.likelihood.is_flat):
+            return False
+        enough = len(self.tally.low) >= _ON_STEPS_BY_DESIGN
+        return self.bins is not None or (enough and abs(self.tally.step / self.width - 1) < STEP_TOLERANCE)
 
     @cached_property
     def bins(self) -> Tally | None:
         """The distinct windows but for a few strays, if they lie side by side and some hold more than one step."""
-        kept = tiles(self.tally) if self.likelihood.is_flat else None
+        kept = tiles(self.tally, self.step) if self.likelihood.is_flat else None
         if kept is None:
             return None
         bins = self.tally.take(kept & (self.tally.low < self.tally.high))
@@ -252,6 +256,7 @@ def _cut(rows: Observations) -> Windows:
     _refuse_outside(rows, (end < lowest) | (start > highest))
     cut = end >= highest if windows.closed == "left" else start <= lowest
     low, high = np.clip(windows.low, lowest, highest), np.clip(windows.high, lowest, highest)
+    cut &= low < high  # an exact row holds its value anyway
     return replace(windows, low=low, high=high, cut=cut if windows.closed != "both" and cut.any() else None)
 
 

@@ -9,6 +9,8 @@ from unjitter.numerics.ties import dodged
 # Windows meet if they overlap by less than the first share of the narrower, as when a sensor's steps are printed to
 # few digits, or if the gap is less than the second, as between the bands 10-19 and 20-29.
 SLIVER, GAP = dodged(0.05), dodged(0.25)
+# So do windows of at least so many steps that share one, as when ties are rounded either way.
+_WIDE_STEPS = 4.5
 _TOUCHING = 1e-3  # other windows only touch if they overlap by less than this
 # So many windows may stray across the others, with at most this share of the weight.
 _MOST_STRAYS, _STRAY_SHARE = 10, dodged(0.05)
@@ -25,16 +27,16 @@ def meet(bins: Tally) -> Bools:
     return bins.low[1:] <= bins.high[:-1] + GAP * _narrower(bins)
 
 
-def tiles(tally: Tally) -> Bools | None:
+def tiles(tally: Tally, step: float | None) -> Bools | None:
     """All the windows but a few strays, if those do not overlap and most rows lie in one that meets another.
 
     A stray is placed by the other rows. With a share of under one over the root of the weight, the error of leaving it
     out at first is far below the rows' own noise.
     """
-    if len(_overlapping(_middle(tally))) > 2 * _MOST_STRAYS or len(_overlapping(tally)) > 2 * _MOST_STRAYS:
+    if any(len(_overlapping(part, SLIVER, step)) > 2 * _MOST_STRAYS for part in (_middle(tally), tally)):
         return None
     kept = np.ones(len(tally.low), bool)
-    while len(pairs := _overlapping(tally.take(kept))):
+    while len(pairs := _overlapping(tally.take(kept), SLIVER, step)):
         pair = np.flatnonzero(kept)[pairs[0] :][:2]
         kept[pair[tally.counts[pair].argmin()]] = False
         total = tally.counts.sum()
@@ -62,9 +64,11 @@ def _middle(tally: Tally) -> Tally:
     return tally.take(slice(len(tally.low) // 2, len(tally.low) // 2 + _GLANCE))
 
 
-def _overlapping(tally: Tally, share: float = SLIVER) -> Ints:
+def _overlapping(tally: Tally, share: float, step: float | None = None) -> Ints:
     """The windows that overlap the next by more than a share of the narrower."""
-    return np.flatnonzero(tally.high[:-1] > tally.low[1:] + share * _narrower(tally))
+    narrower = _narrower(tally)
+    allowed = share * narrower if step is None else share * narrower + step * (narrower > _WIDE_STEPS * step)
+    return np.flatnonzero(tally.high[:-1] > tally.low[1:] + allowed)
 
 
 def _narrower(tally: Tally) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from unjitter.plots.scene import Scene
 
 # Values span decades if the 99th percentile is this many times the median, where an exponential's is 6.6 times; or if
-# the widest bin is so many times the narrowest.
+# the widest bin is so many times the narrowest, and the values spread as much.
 _SKEWED, _UNEVEN_BINS = 15, 20
 # A logarithm has no lowest value, so the axis leaves out this share there. Above, it leaves out the second.
 _LOWEST, _HIGHEST = 0.005, 0.001
@@ -29,7 +29,7 @@ def log_extent(scenes: Sequence[Scene]) -> tuple[float, float] | None:
         places = np.nan_to_num(distribution.ppf(levels), nan=distribution.high[closed][-1])
         if rows is not None and (bins := rows.bins) is not None:
             widths = (bins.high - bins.low)[np.isfinite(bins.high)]
-            ratios.append(widths.max() / widths.min())
+            ratios.append(min(widths.max() / widths.min(), (places[-1] + scale.origin) / (places[0] + scale.origin)))
             places[0] = min(places[0], bins.high[0] - widths[0] / 2)
             places[-1] = max(places[-1], bins.high[np.isfinite(bins.high)][-1])
         ends.append(places + scale.origin)

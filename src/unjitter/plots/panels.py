@@ -103,6 +103,8 @@ class Panels:
         closed = bins.take(np.isfinite(bins.high - bins.low))
         given = Distribution(closed.low, closed.high, closed.counts)
         edges = np.union1d(closed.low, closed.high)
+        if not (few := len(edges) <= _BARS[0]):  # bins too thin to see are drawn together
+            edges = np.union1d(edges[[0, -1]], edges[np.searchsorted(edges[:-1], self._spaced(_BARS[1] // 2))])
         shares = np.diff(given.mass_upto(edges)) * closed.counts.sum() / bins.counts.sum()
         if self.ruler.is_log:  # a bin that starts at 0 is drawn from the end of the axis
             edges = np.maximum(edges, min(self._limits()[0], edges[1] - (edges[1] - edges[0]) / 2))
@@ -110,15 +112,15 @@ class Panels:
         cells = self.scene.distribution
         ends = np.union1d(cells.low, cells.high)
         ends = ends[np.isfinite(ends) & (ends >= edges[0])]
-        at = np.unique(ends[np.searchsorted(ends[:-1], self._spaced(_CURVE_POINTS))])
-        at = np.union1d(at, edges) if len(edges) < _CURVE_POINTS else at
+        at = np.union1d(edges, ends[np.searchsorted(ends[:-1], self._spaced(_CURVE_POINTS if few else _BARS[1] // 2))])
         heights, density = shares / self._lengths(edges), np.diff(cells.mass_upto(at)) / self._lengths(at)
         ax.stairs(heights, self._place(edges), fill=True, color=READINGS, alpha=0.35, label="bins as given")
         ax.stairs(heights, self._place(edges), color=READINGS, lw=0.8)
         ax.plot(self._place(at[:-1] + np.diff(at) / 2), density, color=RECOVERED, lw=1.8, label="true values")
         top = min(np.nanmax(density, initial=heights.max()), _HEADROOM * heights.max())
         ax.set(xlim=self._place(self._limits()), ylim=(0, (1 + 5 * _MARGIN) * top))
-        ax.set_ylabel("share of rows in a decade" if self.ruler.is_log else "density")
+        linear = "share of rows in a day" if self.ruler.is_calendar else "density"
+        ax.set_ylabel("share of rows in a decade" if self.ruler.is_log else linear)
         self._frame_density(ax, "Bins and true values")
 
     def _frame_density(self, ax: Axes, title: str) -> None:
@@ -133,6 +135,9 @@ class Panels:
         rows = self._rows
         if rows.readings is None:
             return self._windows(ax)
+        if self.ruler.is_log:  # a reading may be 0, and the windows show only in a close-up
+            extent = curves.extent(self.scene.distribution, rows)
+            return replace(self, ruler=replace(self.ruler, is_log=False), extent=extent).estimates(ax)
         chosen = curves.sampled(len(rows), _MOST_DOTS)
         x, estimates = rows.readings[chosen], self.scene.estimates[chosen]
         low, high = (end[chosen] for end in (rows.windows.low, rows.windows.high))

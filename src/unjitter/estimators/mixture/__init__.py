@@ -119,8 +119,15 @@ def _finite_median(values: Floats) -> float:
 
 def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
     points = find_points(tally, rows)
-    if not len(points) and rows.likelihood.is_flat and (ungrouped := ungroup(tally, rows)):
+    plain = not len(points) or (rows.bins is not None and not _on_closed_ends(points, tally, rows))
+    if plain and rows.likelihood.is_flat and (ungrouped := ungroup(tally, rows)):
         return PartialFit(*ungrouped)
     if rows.mean is not None or rows.tail is not None:
         raise InputError("a known mean and a tail are for bins, and these windows overlap")
     return fit_part(tally, rows, points)
+
+
+def _on_closed_ends(points: Floats, tally: Tally, rows: Observations) -> bool:
+    """Whether a window holds one of the points by its end, which no overlap shows."""
+    wide, (holds_low, holds_high) = tally.low < tally.high, rows.closed_ends(tally)
+    return bool(np.isin(points, np.append(tally.low[wide & holds_low], tally.high[wide & holds_high])).any())

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.histogram import Histogram, rebinned
+from unjitter.likelihoods.histogram import Histogram
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats
 
-# Shares of a step or a cell that differ by less than this differ only by rounding.
+# Shares of a cell that differ by less than this differ only by rounding.
 _ROUNDING = 1e-6
 # A cell that passes the outermost row's end is shortened by whole powers of this, since a saved fit must show no end.
 _SHORTER = 0.95
@@ -41,20 +41,9 @@ def as_distribution(parts: Sequence[Histogram], rows: Observations, tally: Tally
 
 def _cells(parts: Sequence[Histogram], step: float | None) -> tuple[Floats, Floats, Floats]:
     if step is not None:
-        parts = [_on_steps(part, step) for part in parts]
+        parts = [part.on_steps(step) for part in parts]
     low, high, mass = zip(*((part.knots[:-1], part.knots[1:], part.mass) for part in parts), strict=True)
     return np.concatenate(low), np.concatenate(high), np.concatenate(mass)
-
-
-def _on_steps(part: Histogram, step: float) -> Histogram:
-    """Move the knots to halfway between steps, giving each step the mass that lies nearest to it."""
-    if not len(part.mass):
-        return part
-    borders = part.knots / step - 0.5
-    with np.errstate(invalid="ignore"):
-        borders = np.where(np.abs(borders - np.rint(borders)) < _ROUNDING, np.rint(borders), borders)
-    whole = np.union1d(np.floor(borders), np.ceil(borders))
-    return Histogram((whole + 0.5) * step, rebinned(borders, part.mass, whole))
 
 
 def _short_of(end: float, inner: float, outer: float, rows: Observations) -> float:

@@ -24,7 +24,7 @@ def ungroup(tally: Tally, rows: Observations) -> tuple[Histogram, Histogram] | N
 
     Where bins are too far apart to inform each other, each is flat.
     """
-    kept = tiles(tally)
+    kept = tiles(tally, rows.step)
     if kept is not None and not kept.all() and rows.mean is None and rows.tail is None:
         prior, posterior = _in_bins(tally.take(kept), rows, tiled=True)
         return prior, _with_strays(posterior, prior, tally.take(~kept & (tally.low < tally.high)))
@@ -47,7 +47,8 @@ def ungroup(tally: Tally, rows: Observations) -> tuple[Histogram, Histogram] | N
 
 def _in_bins(tally: Tally, rows: Observations, tiled: bool) -> tuple[Histogram, Histogram]:
     widths = tally.high - tally.low
-    flat = Histogram.of_cells(tally.low, tally.high, tally.counts * (widths > 0))
+    halves = np.maximum(tally.high[:-1] - tally.low[1:], 0) / 2  # of the slivers that neighbours share
+    flat = Histogram.of_cells(tally.low, tally.high - np.append(halves, 0), tally.counts * (widths > 0))
     if not (tiled and has_insides(tally, rows.step)):
         return Histogram(flat.knots[:1], flat.mass[:0]), flat
     prior = smooth(Table.of(tally, rows), rows.mean if ((widths > 0) & (widths < np.inf)).all() else None)

@@ -26,7 +26,7 @@ _RULED_OUT = -1e4  # the logarithm of 0, but safe to subtract
 
 
 def priors_on(places: Floats, firsts: Ints, rows: float) -> Iterator[Prior]:
-    """`places` are the knots', in standard deviations. Those at the `firsts` are edges, with an empty bin at each end."""
+    """`places` are the knots', in standard deviations. Those at the `firsts` are edges; the outer bins are empty."""
     x, widths, edges = (places[1:] + places[:-1]) / 2, np.diff(places), places[firsts]
     tapers = _TAPER * np.array([_taper(x, *edges[2::-1]), _taper(x, *edges[-3:])])
     log_density = np.log(rows / np.sqrt(2 * np.pi)) - x * x / 2 - tapers.sum(axis=0)

@@ -30,7 +30,7 @@ class Pareto(NamedTuple):
         """From the low edges and counts of bins, of which the last is open. The origin is 0, or an edge below it."""
         origin = float(low[np.isfinite(low)].min(initial=0))
         if not low[-1] > origin:
-            raise InputError("a tail needs a bin with two edges below the open one")
+            raise InputError("a tail has no scale: its edge must be above 0, or some values must lie below it")
         used = np.flatnonzero(low > origin)[-1 - _BINS_COMPARED :]
         if len(used) < 2:
             return cls(origin, float(low[-1]), _USUAL_INDEX)

@@ -27,6 +27,9 @@ class Parameters(NamedTuple):
 # parameters, so their meaning must not change.
 _LEAST = Parameters(noise=2e-4, walk=1e-5, decay=1e-4, bend=1e-9, damping=1e-5, frequency=1e-4)
 _MOST = Parameters(noise=1e4, walk=1e4, decay=1.0, bend=1e4, damping=1.0, frequency=2.5)
+# Even an exact curve is placed only to about this over the number of rows, as its parameters were fitted. The noise
+# is at least that, down to so few rows.
+_FITTED_ERROR, _FEW_ROWS = 4.0, 100
 # The first state's variances, which say next to nothing: of the value and at most of the autoregression, of the slope,
 # and of the curvature.
 _VAGUE_VALUE, _VAGUE_SLOPE, _VAGUE_CURVATURE = 100.0, 1.0, 0.1
@@ -83,7 +86,8 @@ def learn(rows: Rows) -> tuple[Parameters, float]:
         gradient = (np.array(rises) - smoother.log_integral(parameters)) / _DIFFERENCE
         return -tried[-1][0] / _SEARCH_SCALE, -gradient / _SEARCH_SCALE
 
-    start, limits = np.log(np.clip(_start(rows), _LEAST, _MOST)), np.log([_LEAST, _MOST]).T
+    least = _LEAST._replace(noise=max(_LEAST.noise, _FITTED_ERROR / max(len(rows.middle), _FEW_ROWS)))
+    start, limits = np.log(np.clip(_start(rows), least, _MOST)), np.log([least, _MOST]).T
     options = {"maxfun": _MOST_TRIALS, "ftol": _LEAST_GAIN, "maxls": 6}
     minimize(loss, start, jac=True, bounds=limits, method="L-BFGS-B", options=options)
     log_likelihood, best = max(tried, key=lambda trial: np.nan_to_num(trial[0], nan=-np.inf))
