@@ -103,16 +103,17 @@ class Panels:
         closed = bins.take(np.isfinite(bins.high - bins.low))
         given = Distribution(closed.low, closed.high, closed.counts)
         edges = np.union1d(closed.low, closed.high)
-        if not (few := len(edges) <= _BARS[0]):  # bins too thin to see are drawn together
-            edges = np.union1d(edges[[0, -1]], edges[np.searchsorted(edges[:-1], self._spaced(_BARS[1] // 2))])
+        # A bin that starts at 0 is drawn from the end of a logarithmic axis.
+        start = max(edges[0], min(self._limits()[0], (edges[0] + edges[1]) / 2)) if self.ruler.is_log else edges[0]
+        cells, detail = self.scene.distribution, _CURVE_POINTS
+        if len(edges) > _BARS[0]:  # bins too thin to see are drawn together
+            detail = _BARS[1] // 2
+            edges = np.append(edges[0], self._thinned(edges[1:], detail))
         shares = np.diff(given.mass_upto(edges)) * closed.counts.sum() / bins.counts.sum()
-        if self.ruler.is_log:  # a bin that starts at 0 is drawn from the end of the axis
-            edges = np.maximum(edges, min(self._limits()[0], edges[1] - (edges[1] - edges[0]) / 2))
+        edges[0] = start
         # The density is even within each cell, so the curve joins stretches of whole cells.
-        cells = self.scene.distribution
         ends = np.union1d(cells.low, cells.high)
-        ends = ends[np.isfinite(ends) & (ends >= edges[0])]
-        at = np.union1d(edges, ends[np.searchsorted(ends[:-1], self._spaced(_CURVE_POINTS if few else _BARS[1] // 2))])
+        at = self._thinned(np.append(start, ends[np.isfinite(ends) & (ends > start)]), detail)
         heights, density = shares / self._lengths(edges), np.diff(cells.mass_upto(at)) / self._lengths(at)
         ax.stairs(heights, self._place(edges), fill=True, color=READINGS, alpha=0.35, label="bins as given")
         ax.stairs(heights, self._place(edges), color=READINGS, lw=0.8)
@@ -243,6 +244,13 @@ class Panels:
         limits, step = self._limits(), self.scene.settings.grain
         at = curves.points(self.scene.distribution, count, limits, step)
         return np.union1d(at[at >= limits[0]], self._spaced(count)) if self.ruler.is_log else at
+
+    def _thinned(self, ends: Floats, count: int) -> Floats:
+        """The first and the last, and some between that are about as far apart as so many even points at least."""
+        spaced = self._spaced(count)
+        kept = np.union1d(ends[[0, -1]], ends[np.searchsorted(ends[:-1], spaced)])
+        wide = self._lengths(kept) > self._lengths(spaced)[0] / 2
+        return np.union1d(ends[[0, -1]], kept[:-1][wide])
 
     def _hair(self, at: Floats) -> Floats | float:
         """A length too short to see."""
