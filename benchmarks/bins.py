@@ -11,16 +11,13 @@ from joblib import Parallel, delayed
 from scipy import interpolate, stats
 
 import unjitter as uj
+from benchmarks import sweep_cases
 from benchmarks.common import COLUMNS, holds, real_column, real_table, row, table
 
 LEVELS = np.append(np.arange(5, 96, 5), 99) / 100
 ROWS, SEEDS = 100_000, 6
 POPULATIONS = {
-    "exponential": stats.expon(),
-    "wear-out": stats.weibull_min(3),
-    "lognormal": stats.lognorm(1),
-    "many-decades": stats.lognorm(3),
-    "pareto": stats.lomax(1.5),
+    name: sweep_cases.POPULATIONS[name] for name in ("exponential", "wear-out", "lognormal", "many-decades", "pareto")
 }
 REAL = [(*source, "truth") for source in COLUMNS] + [
     ("serverless_latency", "latency_ms", "bins"),

@@ -43,7 +43,6 @@ def standard_series():
 
 
 def other_series():
-    """These played no part in the design."""
     sources = OTHER_REAL.items() if os.environ.get("UNJITTER_DATA") else ()
     later = {(file, column): first for _, (file, column, _, first) in sources}
     simulated = {name: draw for name, draw in OTHERS.items() if name != "constant"}  # rounding leaves that as it is

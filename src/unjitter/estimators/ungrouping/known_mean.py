@@ -14,7 +14,7 @@ from unjitter.numerics.arrays import Floats, Ints, sum_by
 from unjitter.numerics.errors import InputError
 
 # Before the mean is known, the logarithm of an open bin's mean excess over its edge is unsure by about this. Time-outs
-# can put it far off, so its prior is Student's, with so many degrees of freedom.
+# can put it far above that, so on that side its prior is Student's, with so many degrees of freedom.
 _TAIL_ERROR, _TAIL_FREEDOM = 0.5, 4
 _LEAST_INDEX = 1.5  # the excess starts from that of a tail with at least this index, which has a mean
 # The closed bins' part of a surplus is sought at these deviations, and at these logarithms of the excess's change.
@@ -104,8 +104,9 @@ def _closed_part(surplus: float, cells: _Cells, usual: float, variance: float) -
     parts = parts[(least <= parts) & (parts <= most) & (parts < surplus)]
     if not len(parts):
         return least
-    unusual = np.log((surplus - parts) / usual) ** 2 / variance / _TAIL_FREEDOM
-    return float(parts[np.argmin(parts**2 / cells.variance + (_TAIL_FREEDOM + 1) * np.log1p(unusual))])
+    longer = np.log((surplus - parts) / usual) / np.sqrt(variance)
+    cost = np.where(longer > 0, (_TAIL_FREEDOM + 1) * np.log1p(longer**2 / _TAIL_FREEDOM), longer**2)
+    return float(parts[np.argmin(parts**2 / cells.variance + cost)])
 
 
 def _tail_cells(tail: Pareto, excess: float, step: float | None) -> Histogram:

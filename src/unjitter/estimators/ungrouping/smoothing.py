@@ -28,8 +28,8 @@ _FAR = 10.0
 _LEVELS = ndtr([-1, 0, 1])
 # The density is given on cells that are so many times finer than those that it was fitted on.
 _REFINEMENT = 4
-# Given the shape, a bin's mean is still unsure by about this share of the deviation within the bin.
-SHAPE_ERROR = 0.15
+# Given the shape, a bin's mean still errs by about this share of the deviation within it, on real values.
+SHAPE_ERROR = 0.2
 
 
 def smooth(table: Table, mean: float | None = None) -> Histogram:

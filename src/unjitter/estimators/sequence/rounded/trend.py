@@ -38,6 +38,8 @@ _SETTLED, _MOST_SWEEPS, _MOST_SWEEPS_LEARNING = 0.03, 30, 12
 # The search tries about so many parameters, and stops at this relative gain. It is scaled so that its first step is
 # modest, and takes differences of this length.
 _MOST_TRIALS, _LEAST_GAIN, _SEARCH_SCALE, _DIFFERENCE = 40, 1e-5, 100.0, 1e-5
+# A steady swing fixes its frequency far more sharply than anything else, so the search stretches that logarithm.
+_STRETCH = np.array(Parameters(1, 1, 1, 1, 1, frequency=100))
 # The search starts with this share for each loss and for the trend's shock, and with this share of a step as noise.
 _SLIGHT, _NOISE_SHARE = 0.01, 1 / 3
 _PADDING = 8  # times the series' length, which places the spectrum's peak between its own frequencies
@@ -76,21 +78,22 @@ def learn(rows: Rows) -> tuple[Parameters, float]:
     """The parameters that maximise the likelihood, and its logarithm there."""
     from scipy.optimize import minimize  # slow to import, and only needed here
 
-    smoother, tried = Smoother(rows), []
+    smoother = Smoother(rows)
+    tried: list[tuple[float, Parameters]] = []
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        parameters = Parameters(*np.exp(logs))
-        tried.append((smoother.log_likelihood(parameters, _MOST_SWEEPS_LEARNING), parameters))
-        moved = np.exp(logs + _DIFFERENCE * np.eye(len(logs)))
+        parameters = Parameters(*np.exp(logs / _STRETCH))
+        tried.append((np.fmax(smoother.log_likelihood(parameters, _MOST_SWEEPS_LEARNING), -np.inf), parameters))
+        moved = np.exp((logs + _DIFFERENCE * np.eye(len(logs))) / _STRETCH)
         rises = [smoother.log_integral(Parameters(*near)) for near in moved]
         gradient = (np.array(rises) - smoother.log_integral(parameters)) / _DIFFERENCE
         return -tried[-1][0] / _SEARCH_SCALE, -gradient / _SEARCH_SCALE
 
     least = _LEAST._replace(noise=max(_LEAST.noise, _FITTED_ERROR / max(len(rows.middle), _FEW_ROWS)))
-    start, limits = np.log(np.clip(_start(rows), least, _MOST)), np.log([least, _MOST]).T
+    start, *limits = _STRETCH * np.log([np.clip(_start(rows), least, _MOST), least, _MOST])
     options = {"maxfun": _MOST_TRIALS, "ftol": _LEAST_GAIN, "maxls": 6}
-    minimize(loss, start, jac=True, bounds=limits, method="L-BFGS-B", options=options)
-    log_likelihood, best = max(tried, key=lambda trial: np.nan_to_num(trial[0], nan=-np.inf))
+    minimize(loss, start, jac=True, bounds=np.transpose(limits), method="L-BFGS-B", options=options)
+    log_likelihood, best = max(tried)
     return best, log_likelihood
 
 
