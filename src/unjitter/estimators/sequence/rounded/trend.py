@@ -90,9 +90,10 @@ def learn(rows: Rows) -> tuple[Parameters, float]:
         return -tried[-1][0] / _SEARCH_SCALE, -gradient / _SEARCH_SCALE
 
     least = _LEAST._replace(noise=max(_LEAST.noise, _FITTED_ERROR / max(len(rows.middle), _FEW_ROWS)))
-    start, *limits = _STRETCH * np.log([np.clip(_start(rows), least, _MOST), least, _MOST])
+    limits = _STRETCH * np.log([least, _MOST])
+    start = np.clip(_STRETCH * np.log(np.maximum(_start(rows), least)), *limits)
     options = {"maxfun": _MOST_TRIALS, "ftol": _LEAST_GAIN, "maxls": 6}
-    minimize(loss, start, jac=True, bounds=np.transpose(limits), method="L-BFGS-B", options=options)
+    minimize(loss, start, jac=True, bounds=limits.T, method="L-BFGS-B", options=options)
     log_likelihood, best = max(tried)
     return best, log_likelihood
 
