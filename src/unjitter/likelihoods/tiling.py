@@ -33,7 +33,9 @@ def tiles(tally: Tally, step: float | None) -> Bools | None:
     A stray is placed by the other rows. With a share of under one over the root of the weight, the error of leaving it
     out at first is far below the rows' own noise.
     """
-    if any(len(_overlapping(part, SLIVER, step)) > 2 * _MOST_STRAYS for part in (_middle(tally), tally)):
+    if len(_overlapping(_middle(tally), SLIVER, step)) > 2 * _MOST_STRAYS or _are_few(tally.counts):
+        return None
+    if len(_overlapping(tally, SLIVER, step)) > 2 * _MOST_STRAYS:
         return None
     kept = np.ones(len(tally.low), bool)
     while len(pairs := _overlapping(tally.take(kept), SLIVER, step)):
@@ -47,8 +49,8 @@ def tiles(tally: Tally, step: float | None) -> Bools | None:
         ):
             return None
     bins = tally.take(kept & (tally.low < tally.high))
-    if len(bins.low) < 2 or (bins.counts.max() < FEWEST_SHOWN and not (bins.counts % 1).any()):
-        return None  # a few rows may lie side by side by chance
+    if len(bins.low) < 2 or _are_few(bins.counts):
+        return None
     meeting = meet(bins)
     has_neighbour = np.append(meeting, False) | np.append(False, meeting)
     return kept if bins.counts[has_neighbour].sum() > dodged(0.5) * bins.counts.sum() else None
@@ -58,6 +60,11 @@ def has_insides(bins: Tally, step: float | None) -> bool:
     """Whether some bin is finite, and holds more than one step."""
     widths = bins.high - bins.low
     return bool(((widths > 1.5 * (step or 0)) & (widths < np.inf)).any())
+
+
+def _are_few(counts: Floats) -> bool:
+    """A few rows may lie side by side by chance. Rates stand for many."""
+    return bool(counts.max() < FEWEST_SHOWN and (counts == np.rint(counts)).all())
 
 
 def _middle(tally: Tally) -> Tally:
@@ -74,4 +81,4 @@ def _overlapping(tally: Tally, share: float, step: float | None = None) -> Ints:
 def _narrower(tally: Tally) -> Floats:
     """For each two neighbours, the lesser width; or 0 if both are open."""
     widths = tally.high - tally.low
-    return np.nan_to_num(np.minimum(widths[:-1], widths[1:]), posinf=0)
+    return np.where((narrower := np.minimum(widths[:-1], widths[1:])) < np.inf, narrower, 0)

@@ -46,12 +46,13 @@ def ungroup(tally: Tally, rows: Observations) -> tuple[Histogram, Histogram] | N
 
 
 def _in_bins(tally: Tally, rows: Observations, tiled: bool) -> tuple[Histogram, Histogram]:
-    widths = tally.high - tally.low
-    halves = np.maximum(tally.high[:-1] - tally.low[1:], 0) / 2  # of the slivers that neighbours share
-    flat = Histogram.of_cells(tally.low, tally.high - np.append(halves, 0), tally.counts * (widths > 0))
+    wide = tally.low < tally.high
+    # Neighbours that share a sliver meet at its middle.
+    halves = np.append(np.maximum(tally.high[:-1] - tally.low[1:], 0) / 2, 0) if tiled else 0
+    flat = Histogram.of_cells(tally.low, tally.high - halves, tally.counts * wide)
     if not (tiled and has_insides(tally, rows.step)):
         return Histogram(flat.knots[:1], flat.mass[:0]), flat
-    prior = smooth(Table.of(tally, rows), rows.mean if ((widths > 0) & (widths < np.inf)).all() else None)
+    prior = smooth(Table.of(tally, rows), rows.mean if wide.all() and tally.high[-1] < np.inf else None)
     return prior._replace(mass=prior.mass * (flat.mass.sum() / prior.mass.sum())), _shaped_by(flat, prior)
 
 
