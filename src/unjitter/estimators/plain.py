@@ -40,6 +40,7 @@ class MidpointPosterior(Posterior):
     """Takes every window as flat. Its distribution is that of the midpoints, or with open ends the NPMLE."""
 
     is_calibrated: ClassVar[bool] = True
+    trusts_shape: ClassVar[bool] = False
 
     def moments(self, rows: Observations) -> tuple[Floats, Floats]:
         return Posterior(replace(NO_MASS, step=rows.step)).moments(rows)

@@ -19,6 +19,8 @@ class Posterior:
 
     distribution: Distribution
     is_calibrated: ClassVar[bool] = False
+    # Whether a row's quantiles rest on the prior's shape between two ends, for which its interval must allow.
+    trusts_shape: ClassVar[bool] = True
 
     def estimates(self, rows: Observations) -> Floats:
         return self.moments(rows)[0]

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from unjitter.estimators.plain import MidpointPosterior
 from unjitter.estimators.posterior import Posterior
-from unjitter.estimators.sequence import RoundedPosterior
 from unjitter.likelihoods.distribution import STEP_SLACK, whole_steps
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import recording_step
@@ -28,8 +26,10 @@ def row_interval(rows: Observations, posterior: Posterior, level: float, estimat
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + STEP_SLACK), np.ceil(high / rows.step - 0.5 - STEP_SLACK)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
-    elif (rows.readings is None or rows.is_rounded) and not isinstance(posterior, MidpointPosterior | RoundedPosterior):
-        low, high = _out_to_closed_steps(rows.windows, *_out_in_unsplit_stretches(rows.windows, low, high, level))
+    elif (rows.readings is None or rows.is_rounded) and posterior.trusts_shape:
+        low, high = _out_in_unsplit_stretches(rows.windows, low, high, level)
+        if rows.readings is None:
+            low, high = _out_to_closed_steps(rows.windows, low, high)
     return Interval(np.fmin(low, estimates), np.fmax(high, estimates))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import betaincinv, expit, xlogy
@@ -62,6 +62,7 @@ class RoundedPosterior(MixturePosterior):
     trend: Floats
     level_share: float
     inflation: float
+    trusts_shape: ClassVar[bool] = False
 
     def moments(self, rows: Observations) -> tuple[Floats, Floats]:
         mean, variance = super().moments(rows)
