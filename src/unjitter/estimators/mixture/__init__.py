@@ -49,10 +49,11 @@ class MixturePosterior(Posterior):
         # An interval that ends inside a spike holds all of its rows or none, so it reaches a little further.
         low, high = rows.windows.low, rows.windows.high
         span = np.ptp(np.append(self.prior.low[:1], self.prior.high[-1:])) if len(self.prior.mass) else np.inf
-        widths = np.nan_to_num(np.minimum(high - low, span), posinf=0)
-        further = widths * self.spike_uncertainty * np.sign(levels - 0.5)[:, None]
+        further = np.nan_to_num(np.minimum(high - low, span), posinf=0) * self.spike_uncertainty
         found = Posterior(self.prior).quantiles(rows, levels)
-        return np.clip(found + further, low, high, out=found)
+        for line, level in zip(found, levels, strict=True):
+            line += np.sign(level - 0.5) * further
+        return np.clip(found, low, high, out=found)
 
 
 @dataclass(frozen=True)
