@@ -6,12 +6,13 @@ import pytest
 BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "data"
 
 
-@pytest.fixture(scope="session")
-def data():
+@pytest.fixture
+def data(monkeypatch):
     """The folder of public data sets, which the project may not redistribute."""
     folder = Path(os.environ.get("UNJITTER_DATA") or BESIDE_THE_CHECKOUT)
     if not folder.is_dir():
         pytest.skip("UNJITTER_DATA names no folder")
+    monkeypatch.setenv("UNJITTER_DATA", str(folder))  # the benchmarks read it too
     return folder
 
 
