@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from unjitter.api.analysis import Analysis
 from unjitter.data import limits
+from unjitter.data.columns import missing_value
 from unjitter.data.groups import Group
 from unjitter.data.measurements import EncodedRows, Measurements
-from unjitter.data.times import NAT
 from unjitter.estimators.registry import Method, choose_estimator
 from unjitter.inference.noise_check import NoiseWarning, check_noise
 from unjitter.numerics.errors import InputError
@@ -84,8 +84,7 @@ class Fitter:
 
 def gather(parts: Sequence[tuple[Group, NDArray[Any]]], rows: int) -> NDArray[Any]:
     """The groups' results, back in the order of the rows."""
-    dtype = parts[0][1].dtype
-    values = np.full(rows, {"f": np.nan, "i": NAT}.get(dtype.kind, "NaT"), dtype)
+    values = np.full(rows, missing_value(parts[0][1].dtype))
     for group, part in parts:
         values[group.rows] = part
     return values

@@ -79,9 +79,8 @@ class Summary:
             cause = "the tail is too heavy, or the lowest bin is open" if modelled else "some windows have an open end"
             self.notes.append(f"There is no mean, because {cause}.")
         else:
-            self.statistics["mean"] = Statistic(
-                mean, *map(float, fit.confidence.mean(self.level) if self.level else ())
-            )
+            limits = fit.confidence.mean(self.level) if self.level else ()
+            self.statistics["mean"] = Statistic(mean, *map(float, limits))
 
     def _add_quantiles(self, fit: Analysis, chosen: tuple[float, ...]) -> None:
         """Those that the user chose are given however few rows lie beyond them."""

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.data.bins import bin_counts, lowest_edge
-from unjitter.data.columns import Column
+from unjitter.data.bins import bin_counts, lowest_edge, show_edge
+from unjitter.data.columns import Column, missing_value
 from unjitter.data.groups import Group
 from unjitter.data.scales import choose_scale
-from unjitter.data.times import NAT
 from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.errors import InputError, refuse_rows
 
@@ -55,8 +54,7 @@ def bins_of(
             raise InputError("the count is missing; write 0 for an empty bin", int(counted[missing.argmax()]))
 
         def span(i: int, counted: Ints = counted, top: bool = top, label: str | None = group.label) -> str:
-            place = places[counted[i]]
-            edge = scale.show(place) if np.isfinite(place) else str(place)
+            edge = show_edge(places[counted[i]], scale)
             return f"{'up to' if top else 'from'} {edge}" + f" of {label!r}" * (label is not None)
 
         if (found := bin_counts(counts[counted], cumulative, span)).any():
@@ -92,8 +90,7 @@ def _edges_are_tops(edges: Floats, counts: Floats, cumulative: bool, closed: str
 
 
 def _blanked(column: Column, unused: Bools) -> Column:
-    missing = {"f": np.nan, "i": NAT}.get(column.kind, "NaT")
-    values = np.where(unused, np.array(missing, column.values.dtype), column.values)
+    values = np.where(unused, missing_value(column.values.dtype), column.values)
     infinities = None if column.infinities is None else np.where(unused, 0, column.infinities)
     return replace(column, values=values, infinities=infinities)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unjitter.data.columns import Column, as_column
-from unjitter.data.scales import choose_scale
+from unjitter.data.scales import Scale, choose_scale
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError
 
@@ -30,13 +30,17 @@ def as_bins(edges: Any, counts: Any, cumulative: bool) -> tuple[Column, Column, 
         raise InputError(f"edge number {np.isnan(places).argmax() + 1} is missing; write inf for an open top")
 
     def edge(i: int) -> str:
-        return scale.show(places[i]) if np.isfinite(places[i]) else str(places[i])
+        return show_edge(places[i], scale)
 
     if (falling := places[1:] <= places[:-1]).any():
         first = int(falling.argmax())
         raise InputError(f"the edges must rise, but {edge(first)} is followed by {edge(first + 1)}")
     weights = bin_counts(given.numbers("the counts"), cumulative, lambda i: f"from {edge(i)} to {edge(i + 1)}")
     return column.take(slice(None, -1)), column.take(slice(1, None)), weights
+
+
+def show_edge(place: float, scale: Scale) -> str:
+    return scale.show(place) if np.isfinite(place) else str(place)
 
 
 def lowest_edge(first_top: float) -> float:

@@ -72,6 +72,10 @@ class Column:
         return doubles if marks is None else np.where(np.isinf(marks), marks, doubles)
 
 
+def missing_value(dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.array({"f": np.nan, "i": NAT}.get(dtype.kind, "NaT"), dtype)
+
+
 def as_column(data: Any, name: str, copy: bool = True) -> Column:
     """`name` is what an error calls the data. With `copy`, later changes to the data do not reach the column."""
     if isinstance(data, Column):

@@ -1,8 +1,8 @@
 """The default method: Bayes' rule against the posterior mean of a mixture of spikes and bumps of any widths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class MixturePosterior(Posterior):
     atom_share: float
     draws: tuple[KeptDraws, ...] = ()
     is_calibrated: ClassVar[bool] = True
+
+    @classmethod
+    def extending(cls, unordered: "MixturePosterior", **own: Any) -> Self:
+        """A subclass's posterior, from the unordered one beneath it and the fields that it adds."""
+        return cls(**{part.name: getattr(unordered, part.name) for part in fields(MixturePosterior)}, **own)
 
     def moments(self, rows: Observations) -> tuple[Floats, Floats]:
         return Posterior(self.prior).moments(rows)

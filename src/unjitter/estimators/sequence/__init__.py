@@ -90,12 +90,8 @@ class SequenceMixture:
         if gain < np.log(len(series) / _ROWS_AT_NO_GAIN):
             return unordered  # type: ignore[no-any-return]
         cycle_is_used = weights[:, CYCLE].any() or (weights[1, FILTER] and filters.taps_and_limits[:, 0, 0].any())
-        return SequencePosterior(
-            distribution=unordered.distribution,
-            prior=unordered.prior,
-            spike_uncertainty=unordered.spike_uncertainty,
-            atom_share=unordered.atom_share,
-            draws=unordered.draws,
+        return SequencePosterior.extending(
+            unordered,
             cell=cell,
             span=span,
             weights=weights,

@@ -122,11 +122,8 @@ def fit_rounded(rows: Observations, cell: float) -> MixturePosterior:
     if xlogy(counts, counts / len(series)).sum() - len(counts) > max(trend_score, level_score):
         return unordered
     share = _MOST_FOR_CHAIN * float(expit(level_score - trend_score))
-    return RoundedPosterior(
-        distribution=unordered.distribution,
-        prior=unordered.prior,
-        spike_uncertainty=unordered.spike_uncertainty,
-        atom_share=unordered.atom_share,
+    return RoundedPosterior.extending(
+        unordered,
         cell=cell,
         span=span,
         level=level,
