@@ -1,5 +1,6 @@
 """A scikit-learn transformer. It needs scikit-learn, which the rest of the package does not."""
 
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from unjitter.api.fitting import warn
 from unjitter.api.functions import fit
 from unjitter.api.result import Fit
-from unjitter.api.types import Pair
-from unjitter.data.measurements import as_noise
+from unjitter.api.types import Pair, StatedNoise
+from unjitter.data.stated_noise import as_noise
 from unjitter.estimators.registry import Method
 from unjitter.likelihoods.tilt import Shape
 from unjitter.numerics.arrays import Floats
@@ -20,7 +21,7 @@ from unjitter.numerics.errors import InputError
 class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Replace each reading by an estimate of its true value. Each column is fitted separately, by `unjitter.fit`.
 
-    The parameters are those of `unjitter.denoise`, except that an end of `noise` may have one value for each column,
+    The parameters are those of `unjitter.denoise`, except that a number in `noise` may have one value for each column,
     and not for each row. `noise` must be given. NaN stays NaN. After `fit`, `fits_` holds each column's `Fit`.
     Readings that contradict the noise give a warning, as is usual in scikit-learn; `check=True` makes it an error.
 
@@ -33,7 +34,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def __init__(
         self,
-        noise: Pair | None = None,
+        noise: StatedNoise | None = None,
         *,
         bounds: Pair | None = None,
         step: float | None = None,
@@ -47,12 +48,12 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         columns = self._columns(X, reset=True)
-        ends = [end.numbers("the noise") for end in as_noise(self.noise)]
-        if any(len(end) not in (1, len(columns)) for end in ends):
+        noise = as_noise(self.noise).map(lambda number: number.numbers("the noise"))
+        if any(len(number) not in (1, len(columns)) for number in noise.numbers):
             raise InputError(f"each end of the noise must be one number, or one for each of the {len(columns)} columns")
         if sample_weight is not None and not np.any(np.asarray(sample_weight)):
             raise InputError("there are no rows to fit: every weight is zero")
-        noises = zip(*(np.broadcast_to(end, len(columns)) for end in ends), strict=True)
+        noises = [noise.map(partial(np.take, indices=k, mode="clip")) for k in range(len(columns))]
         self.fits_ = [self._fit_column(x, noise, sample_weight) for x, noise in zip(columns, noises, strict=True)]
         return self
 
@@ -66,7 +67,7 @@ class Denoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_column(self, x: Floats, noise: Pair, weights: Any) -> Fit:
+    def _fit_column(self, x: Floats, noise: StatedNoise, weights: Any) -> Fit:
         options = self.get_params(deep=False) | {"noise": noise, "weights": weights}
         try:
             return fit(x, **options)

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from unjitter.data.groups import Group
 from unjitter.data.measurements import EncodedRows, Measurements
 from unjitter.estimators.registry import Method, choose_estimator
 from unjitter.inference.noise_check import NoiseWarning, check_noise
+from unjitter.inference.overdispersion import with_measured_design_effect
 from unjitter.numerics.errors import InputError
 from unjitter.numerics.parallel import in_parallel
 
@@ -26,6 +27,10 @@ Result = TypeVar("Result")
 _ROWS_PER_TASK = 2000
 _FEWEST_TASKS = 16
 _MOST_WARNINGS = 5
+_SHARED = (
+    "No distribution could give these counts of readings if each row had its own draw of the noise, so about {:.2g} "
+    "rows count as one. If rows share a draw, as one person's dates do, name them with shared= or --shared."
+)
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,15 @@ class Fitter:
             raise InputError(f'a known mean and a tail need the method "auto", not "{estimator.name}"')
         if self.sequence:
             sample.check_is_series()
+            if measurements.shared is not None:
+                raise InputError(
+                    "a sequence cannot have shared noise: it borrows from neighbours as if theirs were their own"
+                )
         limits.refuse_extreme_units(sample.rows.windows)
         warning = self.noise_warning(sample, tests)
+        if not self.sequence and (rows := with_measured_design_effect(sample.rows, tests)) is not sample.rows:
+            sample = replace(sample, rows=rows)
+            warning = warning or (_SHARED.format(rows.design_effect) if self.check else None)
         return Analysis(estimator.fit(sample.rows), settings, estimator.name, self.sequence, sample, warning)
 
     def noise_warning(self, sample: EncodedRows, tests: int = 1) -> str | None:

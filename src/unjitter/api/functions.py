@@ -10,11 +10,12 @@ from unjitter.api.analysis import Analysis
 from unjitter.api.distributions import ScaledNpmle
 from unjitter.api.fitting import Fitter, gather, group_warnings, warn
 from unjitter.api.result import Fit
-from unjitter.api.types import Container, Pair, Value, Values
+from unjitter.api.types import Container, Pair, StatedNoise, Value, Values
 from unjitter.data.bins import as_bins
 from unjitter.data.columns import as_column
 from unjitter.data.containers import like, shaped
 from unjitter.data.groups import split
+from unjitter.data.line_list import LineList
 from unjitter.data.measurements import Measurements, Settings, as_weights
 from unjitter.data.scales import choose_scale
 from unjitter.data.times import in_zone
@@ -30,7 +31,7 @@ from unjitter.solvers.mle import maximum_likelihood
 
 def denoise(
     x: Container,
-    noise: Pair,
+    noise: StatedNoise,
     *,
     bounds: Pair | None = None,
     step: Value = None,
@@ -38,6 +39,7 @@ def denoise(
     sequence: bool = False,
     by: Values = None,
     weights: Values = None,
+    shared: Values = None,
     method: Method = "auto",
     check: bool = True,
 ) -> Container:
@@ -51,7 +53,8 @@ def denoise(
     x
         Numbers, dates, times or durations: a list, an array of any shape, or a pandas, Polars or Arrow series.
     noise
-        The two ends of the uniform noise, such as `(0, 8)` or `("-7d", "7d")`. Either may have one value for each row.
+        The two ends of uniform noise, such as `(0, 8)` or `("-7d", "7d")`; a sum of `Uniform`, `Normal` and `Laplace`;
+        or a continuous SciPy distribution. Its numbers may have one value for each row.
     bounds
         The lowest and highest that a true value can be; None leaves a side open.
     step
@@ -64,6 +67,8 @@ def denoise(
         A label for each row. Each group is fitted alone, in parallel through joblib.
     weights
         How many times each row counts.
+    shared
+        A label for each row, such as its patient. Rows with one label share one draw of the noise.
     method
         `"auto"`, `"npmle"`, `"midpoint"`, `"two-stage"`, `"theta-t"`, `"phi"`, or a procedure from `unjitter.compound`.
     check
@@ -83,10 +88,8 @@ def denoise(
     >>> print(np.median(denoise(readings, noise=(0, 8))).round(1))
     1.5
     """
-    measurements, fitter = (
-        Measurements.of_readings(x, noise, weights, bounds, step, tilt),
-        Fitter(method, sequence, check),
-    )
+    measurements = Measurements.of_readings(x, noise, weights, bounds, step, tilt).sharing(shared)
+    fitter = Fitter(method, sequence, check)
     if by is None:
         estimates, warning = _estimate(fitter.fit(measurements))
         warn(warning)
@@ -99,13 +102,14 @@ def denoise(
 
 def fit(
     x: Values,
-    noise: Pair,
+    noise: StatedNoise,
     *,
     bounds: Pair | None = None,
     step: Value = None,
     tilt: str | Shape | None = None,
     sequence: bool = False,
     weights: Values = None,
+    shared: Values = None,
     method: Method = "auto",
     check: bool = True,
 ) -> Fit:
@@ -113,7 +117,7 @@ def fit(
 
     Parameters
     ----------
-    x, noise, bounds, step, tilt, sequence, weights, method, check
+    x, noise, bounds, step, tilt, sequence, weights, shared, method, check
         As in `denoise`.
 
     Examples
@@ -123,9 +127,8 @@ def fit(
     >>> print(latency.distribution.ppf(0.5).round(1), latency.predict(7.0).round(1))
     1.5 1.5
     """
-    return _finished(
-        Fitter(method, sequence, check), Measurements.of_readings(x, noise, weights, bounds, step, tilt), x
-    )
+    measurements = Measurements.of_readings(x, noise, weights, bounds, step, tilt).sharing(shared)
+    return _finished(Fitter(method, sequence, check), measurements, x)
 
 
 def fit_intervals(
@@ -138,6 +141,8 @@ def fit_intervals(
     step: Value = None,
     mean: Value = None,
     tail: Tail | None = None,
+    truncation: Pair | None = None,
+    beyond: Value = None,
     method: Method = "auto",
 ) -> Fit:
     """Learn the distribution of true values that are each known only to lie between `low` and `high`.
@@ -155,6 +160,11 @@ def fit_intervals(
         As in `denoise`.
     mean, tail
         As in `fit_bins`, for windows that do not overlap.
+    truncation
+        Each row was seen only because its value lay within these two limits, such as `(entry, None)` for late entry.
+        None is no limit, and `closed` applies to them too.
+    beyond
+        Give the distribution of the values above this one.
 
     References
     ----------
@@ -167,7 +177,60 @@ def fit_intervals(
     array([2.  , 6.  , 4.67,  nan])
     """
     measurements = Measurements.of_intervals(low, high, closed, weights, bounds, step)
-    return _finished(Fitter(method), measurements.knowing(mean, tail), low)
+    return _finished(Fitter(method), measurements.knowing(mean, tail).truncated(truncation, beyond), low)
+
+
+def fit_delays(
+    start_low: Values,
+    start_high: Values,
+    end_low: Values,
+    end_high: Values,
+    cutoff: Value = None,
+    growth: float = 0,
+    weights: Values = None,
+    method: Method = "auto",
+) -> Fit:
+    """Learn the distribution of the delay between two events that are each known only to within a window.
+
+    Delays are continuous and not negative. A row's likelihood is the chance of its second event's window, given that
+    its first event lay in its own, and that the second came by the cut-off. With dates or times, delays are durations.
+
+    Parameters
+    ----------
+    start_low, start_high
+        The window of the first event. A date is its whole day, so for one date give the same column twice.
+    end_low, end_high
+        The window of the second. An infinite `end_high` (for times, a missing one) means that it had not yet come.
+    cutoff
+        Only rows whose second event came by then were seen. The distribution is then that of the delays up to the
+        longest that any row had time for.
+    growth
+        The rate at which first events grew, per unit of time, and for dates or times per day. It tilts each first
+        event towards the end of its window.
+    weights
+        How many times each row counts.
+    method
+        `"auto"` or `"npmle"`.
+
+    References
+    ----------
+    N. G. Reich, J. Lessler, D. A. T. Cummings and R. Brookmeyer (2009), Estimating incubation period distributions
+    with coarse data, Statistics in Medicine 28, 2769-2784.
+
+    S. W. Park and others (2024), Estimating epidemiological delay distributions for infectious diseases, medRxiv.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> infected = rng.uniform(0, 30, 4000)
+    >>> ill = infected + rng.gamma(5, 1, 4000)
+    >>> first, second = np.floor(infected[ill < 30]), np.floor(ill[ill < 30])
+    >>> print(round(fit_delays(first, first + 1, second, second + 1, cutoff=30).distribution.mean()))
+    5
+    """
+    return _finished(
+        Fitter(method), LineList.of([start_low, start_high, end_low, end_high], cutoff, growth, weights), None
+    )
 
 
 def fit_bins(
@@ -222,16 +285,27 @@ def fit_bins(
     return _finished(Fitter(method), measurements.knowing(mean, tail), edges)
 
 
-def npmle(low: Values, high: Values, weights: Values = None, closed: Closed = "right") -> Npmle | ScaledNpmle:
+def npmle(
+    low: Values,
+    high: Values,
+    weights: Values = None,
+    closed: Closed = "right",
+    *,
+    truncation: Pair | None = None,
+    beyond: Value = None,
+) -> Npmle | ScaledNpmle:
     """The exact nonparametric maximum-likelihood estimate (Turnbull's) of the distribution of values in windows.
 
     The result has `low`, `high` and `mass` for the cells that carry mass, `cdf_bounds(t)`, `log_likelihood`, and a
     `gap` of at most 1e-9: no distribution's log-likelihood is higher by more than `gap` times the total weight.
     `ConvergenceError` is raised if that cannot be shown.
 
+    With limits on both sides, the gap shows only that no small change helps. Under truncation the maximum may not
+    exist, and the `InputError` then names the value from which it does.
+
     Parameters
     ----------
-    low, high, weights, closed
+    low, high, weights, closed, truncation, beyond
         As in `fit_intervals`.
 
     References
@@ -245,9 +319,11 @@ def npmle(low: Values, high: Values, weights: Values = None, closed: Closed = "r
     array([0.25, 0.5 , 0.25])
     """
     ends = as_column(low, "the low ends", copy=False), as_column(high, "the high ends", copy=False)
-    settings = Settings(choose_scale(ends).centred(ends, None), closed=closed)
-    sample = settings.intervals(*ends, as_weights(weights, ends[0].shape, copy=False))
-    found = maximum_likelihood(sample.rows.counted.windows)
+    given = Measurements(ends, choose_scale(ends)).truncated(truncation, beyond)
+    scale = given.scale.centred(ends, None)
+    settings = Settings(scale, closed=closed, beyond=given.encoded_beyond(scale))
+    sample = settings.intervals(*ends, as_weights(weights, ends[0].shape, copy=False), given.truncation)
+    found = maximum_likelihood(sample.rows.counted)
     return found if sample.scale.is_identity else ScaledNpmle(found, sample.scale)
 
 
@@ -335,4 +411,4 @@ def _estimate(fitted: Analysis) -> tuple[NDArray[Any], str | None]:
 def _finished(fitter: Fitter, measurements: Measurements, data: Values) -> Fit:
     fitted = fitter.fit(measurements)
     warn(fitted.warning)
-    return Fit(fitted, data if measurements.scale.zone else None)
+    return Fit(fitted, data if fitted.settings.scale.zone else None)

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from unjitter.api.analysis import Analysis
 from unjitter.api.distributions import ScaledDistribution, encoded
 from unjitter.api.summary import SUMMARY_LEVEL, Summary
-from unjitter.api.types import Pair, Values
+from unjitter.api.types import StatedNoise, Values
 from unjitter.data.columns import as_column
 from unjitter.data.containers import like, shaped
-from unjitter.data.measurements import EncodedRows, as_noise
+from unjitter.data.measurements import EncodedRows
+from unjitter.data.stated_noise import as_noise
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Interval
 from unjitter.numerics.errors import InputError
@@ -87,10 +88,10 @@ class Fit:
         """A confidence interval for the mean of the true values."""
         return Interval(*map(self._scale.present, self._analysis.confidence.mean(level)))
 
-    def predict(self, x: Values, noise: Pair | None = None) -> NDArray[Any]:
+    def predict(self, x: Values, noise: StatedNoise | None = None) -> NDArray[Any]:
         """Estimates for new readings, which have the fitted noise unless `noise` is given. A series stays one."""
-        ends = None if noise is None else as_noise(noise)
-        return self._predict(x, self._analysis.settings.readings(as_column(x, "the readings"), ends))  # type: ignore[no-any-return]
+        stated = None if noise is None else as_noise(noise)
+        return self._predict(x, self._analysis.settings.readings(as_column(x, "the readings"), stated))  # type: ignore[no-any-return]
 
     def predict_intervals(self, low: Values, high: Values) -> NDArray[Any]:
         """Estimates for new rows whose true values lie between `low` and `high`."""

@@ -10,8 +10,9 @@ from unjitter.api.chosen import Chosen, Statistic, quantile_name, quantiles_at, 
 from unjitter.data.durations import SECOND, TICKS
 from unjitter.data.measurements import Settings
 from unjitter.data.scales import TickScale
+from unjitter.likelihoods.noise import Noise
 from unjitter.likelihoods.observations import Observations
-from unjitter.likelihoods.tilt import in_words
+from unjitter.likelihoods.tilt import UNTILTED, in_words
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.errors import InputError
 
@@ -120,6 +121,7 @@ class Summary:
             "method": self.method,
             "description": " ".join(self.assumptions),
             "noise": settings.noise and [self._width(end) for end in settings.noise],
+            **({"parts": self._parts(settings.parts)} if settings.parts else {}),
             "closed": settings.closed,
             "expected_rmse": self._width(own),
             "midpoint_rmse": self._width(plain),
@@ -128,6 +130,9 @@ class Summary:
             **({"cdf": shares} if shares else {}),
             "notes": self._gain()[1:] + self.notes,
         }
+
+    def _parts(self, noise: Noise) -> list[list[Any]]:
+        return [[getattr(family, "name", family), *map(self._width, numbers)] for family, *numbers in noise.parts]
 
     def _gain(self) -> list[str]:
         if not self.errors[1] > 0:
@@ -203,17 +208,31 @@ def _describe(fit: Analysis, rows_say: str | None) -> list[str]:
     settings, scale = fit.settings, fit.settings.scale
     if rows_say is not None:
         sentences = [rows_say]
+    elif settings.growth is not None:
+        tilted = (
+            f"tilted by growth of {settings.growth:g} {'a day' if scale.kind == 'duration' else 'per unit of time'}"
+        )
+        first = f"the first {tilted if settings.growth else 'spread evenly'} in its own"
+        sentences = [f"Each true value is the delay between two events that lie in windows, {first}."]
     elif settings.closed is not None:
         sentences = [f"Each true value lies {_ENDS[settings.closed]}."]
+    elif parts := (settings.parts if fit.fitted is None else fit.fitted.rows.parts):
+        words = [part.in_words(scale.show_width) for part in parts.parts]
+        sum_of = f" in {len(words)} parts:" if len(words) > 1 else ","
+        sentences = [f"Each reading is its true value plus noise{sum_of} {'; '.join(words)}."]
     else:
         ends = settings.noise and "from {} to {}".format(*map(scale.show_width, settings.noise))
         noise = f"{in_words(settings.tilt)} {ends or 'between ends that differ by row'}"
-        sentences = [f"Each reading is its true value plus noise, {noise}."]
+        known = ends or fit.fitted is not None or settings.tilt != UNTILTED
+        sentences = [f"Each reading is its true value plus noise{f', {noise}' if known else ' that differs by row'}."]
     if settings.step is not None:
         sentences.append(f"Values come in whole steps of {scale.show_width(settings.step)}.")
     if np.isfinite(settings.bounds).any():
         low, high = settings.bounds
         sentences.append(f"True values are {_span(scale.show(low), scale.show(high), low, high)}.")
+    sentences += _selection(settings)
+    if fit.fitted is not None and (sharing := fit.fitted.rows.known_design_effect or 1) > 1:
+        sentences.append(f"Rows share draws of the noise, so {sharing:.3g} of them count as one.")
     if fit.fitted is not None and fit.fitted.rows.is_rounded:
         sentences.append("The readings were rounded, not jittered.")
     if fit.method == "auto" and fit.fitted is not None and fit.fitted.rows.bins is not None and not fit.sequence:
@@ -226,6 +245,23 @@ def _describe(fit: Analysis, rows_say: str | None) -> list[str]:
     if fit.sequence:
         sentences.append("The rows are a sequence in time.")
     return sentences
+
+
+def _selection(settings: Settings) -> list[str]:
+    """Which values the distribution is that of, if not all."""
+    show, (least, most) = settings.scale.show, settings.seen or (-np.inf, np.inf)
+    sentences, reach = [], []
+    if settings.growth is not None and most < np.inf:
+        sentences.append("Only delays that ended by the cut-off were seen.")
+    elif np.isfinite([least, most]).any() or (settings.seen and settings.beyond is None):
+        sentences.append("Each row was seen only because its value lay within its own limits.")
+    if settings.beyond is not None:
+        reach.append(f"above {show(settings.beyond)}")
+    elif least > settings.bounds[0]:
+        reach.append(f"from {show(least)}")
+    if most < settings.bounds[1]:
+        reach.append(f"up to {show(most)}")
+    return sentences + [f"The distribution is that of the values {' and '.join(reach)}."] * bool(reach)
 
 
 def _percent(share: float) -> str:

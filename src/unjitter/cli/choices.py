@@ -13,23 +13,36 @@ from unjitter.io.cells import parse_value
 from unjitter.numerics.errors import InputError
 
 _SETTINGS = ("h", "delta", "k")
-_READINGS = ("column", "noise", "tilt", "sequence", "check")
+_READINGS = ("column", "noise", "normal", "laplace", "shared", "tilt", "sequence", "check")
 _FITTING = ("weights", "bounds", "step", "tilt", "sequence", "by", "method", "save", "mean", "tail", *_SETTINGS)
 _EDGES = ("edges", "counts", "cumulative")
+_TRUNCATION = ("truncation", "beyond")
+_DELAYS = ("start_low", "start_high", "end_low", "end_high", "cutoff", "growth")
 _TABLES = ("between", "values", "event", "closed", "weights", "bounds", "step", "by", "sheet", "decimal", "date_format")
 
 
 def check_options(options: Options, with_model: bool) -> None:
     if options.is_exposition:
-        _refuse(options, (*_TABLES, *_EDGES, *_READINGS, "mean", "save"), "with a Prometheus exposition")
+        _refuse(
+            options,
+            (*_TABLES, *_EDGES, *_READINGS, *_TRUNCATION, *_DELAYS, "mean", "save"),
+            "with a Prometheus exposition",
+        )
     elif options.metric:
         raise InputError("--metric is for a Prometheus exposition: add --prometheus if the file is one")
+    elif options.has_delays:
+        if options.start_low is None or options.end_low is None:
+            raise InputError("a delay needs both --start-low NAME and --end-low NAME")
+        others = ("between", "values", "event", "closed", "bounds", "step", "mean", "tail")
+        _refuse(options, (*others, *_EDGES, *_READINGS, *_TRUNCATION), "with --start-low")
+    elif options.cutoff is not None or options.growth is not None:
+        _refuse(options, _DELAYS, "without --start-low and --end-low")
     elif options.edges is not None or options.counts is not None or options.cumulative:
         if options.edges is None or options.counts is None:
             raise InputError(
                 "a histogram needs both --edges NAME and --counts NAME; for two columns of edges, use --between"
             )
-        _refuse(options, ("between", "values", "event", "weights", *_READINGS), "with --edges")
+        _refuse(options, ("between", "values", "event", "weights", *_READINGS, *_TRUNCATION), "with --edges")
         if options.closed == "both":
             raise InputError("bins hold one of their edges: --closed must be right or left with --edges")
     elif options.values is not None:
@@ -38,14 +51,20 @@ def check_options(options: Options, with_model: bool) -> None:
         raise InputError("--event needs --values NAME, the column of times")
     elif options.between:
         _refuse(options, _READINGS, "with --between")
-    elif options.column is None or (options.noise is None and not with_model):
-        forms = "--column NAME --noise LOW HIGH, --between LOW HIGH, --values NAME, --edges NAME --counts NAME"
+    elif options.column is None or not (options.has_noise or with_model):
+        forms = "--column NAME --noise LOW HIGH, --between LOW HIGH, --values NAME, --edges NAME --counts NAME, "
+        forms += "--start-low NAME --end-low NAME"
         raise InputError(f"say what the rows hold: {forms}, or --prometheus")
     else:
         _refuse(options, ("closed",), "without --between")
+        _refuse(options, _TRUNCATION, "with --column: it is for --between and --values")
         _refuse(options, ("mean", "tail"), "with --column: it is for bins")
     if with_model:
-        _refuse(options, (*_FITTING, *_EDGES), "with --model, which applies a fit as it was saved")
+        _refuse(
+            options,
+            (*_FITTING, *_EDGES, *_TRUNCATION, *_DELAYS, "shared"),
+            "with --model, which applies a fit as it was saved",
+        )
     if options.by:
         _refuse(options, ("save",), "with --by: a saved fit holds one distribution")
     if options.decimal not in (None, ".", ","):
@@ -81,4 +100,4 @@ def _method(options: Options) -> Method:
 def _refuse(options: Options, names: Sequence[str], when: str) -> None:
     for name in names:
         if getattr(options, name) != getattr(Options, name):
-            raise InputError(f"--{'no-check' if name == 'check' else name} cannot be used {when}")
+            raise InputError(f"--{'no-check' if name == 'check' else name.replace('_', '-')} cannot be used {when}")

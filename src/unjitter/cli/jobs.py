@@ -133,9 +133,8 @@ class Job(ABC):
             from unjitter.plots.figures import draw
             from unjitter.plots.style import save_figure
 
-            name = " to ".join(options.measured)
             scenes = [(group.label, result.fit.scene()) for group, result in results]
-            save_figure(draw(scenes, name, self.confidence), options.plot, outputs)
+            save_figure(draw(scenes, options.name, self.confidence), options.plot, outputs)
         if options.output:  # last, since standard output cannot be taken back
             write_table(self.table(source, results), options.output, outputs)
 

@@ -17,7 +17,7 @@ def _option(panel: str) -> Callable[..., Any]:
 
 
 rows, bins, model = _option("What the rows say"), _option("Histograms"), _option("Fitting")
-results, files = _option("Results"), _option("Files")
+delays, results, files = _option("Delays between two events"), _option("Results"), _option("Files")
 # These take every value that follows them.
 LISTS = ("--quantiles", "--at")
 
@@ -26,9 +26,18 @@ LISTS = ("--quantiles", "--at")
 class Options:
     file: Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet, xlsx or .prom; - is standard input.")]
     column: Annotated[str | None, rows("The column of readings.", "--column", "-c", metavar="NAME")] = None
+    # Typer has no annotation for a list of pairs, so the type of each item is given apart.
     noise: Annotated[
-        Two, rows("Reading = truth + noise between these: 0 8, -7d 7d, or column names.", metavar="LOW HIGH")
+        list[str] | None,
+        rows(
+            "Reading = truth + noise between these: 0 8, -7d 7d, or column names. Repeat it for a sum.",
+            metavar="LOW HIGH",
+            click_type=(str, str),
+        ),
     ] = None
+    normal: Annotated[str | None, rows("Add normal noise: its deviation, or a column's name.", metavar="SD")] = None
+    laplace: Annotated[str | None, rows("Add Laplace noise: its scale, or a column's name.", metavar="SCALE")] = None
+    shared: Annotated[str | None, rows("Rows with one label here share one draw of the noise.", metavar="NAME")] = None
     between: Annotated[Two, rows("Or: the two columns that each true value lies between.", metavar="LOW HIGH")] = None
     values: Annotated[
         str | None, rows("Or: one column of values and windows, such as 1.2, <0.5, 10-19 or 85+.", metavar="NAME")
@@ -39,6 +48,10 @@ class Options:
     closed: Annotated[
         str | None, rows("The ends that a window includes: right (default), left or both.", metavar="ENDS")
     ] = None
+    truncation: Annotated[
+        Two, rows("A row was seen only if its value lay within these: columns, values or none.", metavar="LOW HIGH")
+    ] = None
+    beyond: Annotated[str | None, rows("Give the distribution of the values above this.", metavar="VALUE")] = None
     weights: Annotated[str | None, rows("The column that says how many times each row counts.", metavar="NAME")] = None
     bounds: Annotated[Two, rows("Limits on the true values; none leaves a side open.", metavar="LOW HIGH")] = None
     step: Annotated[
@@ -46,6 +59,12 @@ class Options:
     ] = None
     tilt: Annotated[str | None, rows("Truncated exponential noise.", metavar="exponential:RATE")] = None
     sequence: Annotated[bool, rows("The rows are evenly spaced in time.", "--sequence")] = False
+    start_low: Annotated[str | None, delays("The column of the first event's earliest time.", metavar="NAME")] = None
+    start_high: Annotated[str | None, delays("Its latest time, if that is another column.", metavar="NAME")] = None
+    end_low: Annotated[str | None, delays("The column of the second event's earliest time.", metavar="NAME")] = None
+    end_high: Annotated[str | None, delays("Its latest time, if that is another column.", metavar="NAME")] = None
+    cutoff: Annotated[str | None, delays("Only rows that had ended by then were seen.", metavar="TIME")] = None
+    growth: Annotated[float | None, delays("The growth of first events; for dates, per day.", metavar="RATE")] = None
     edges: Annotated[
         str | None, bins("The column with the top of each bin; with --closed left, the bottom.", metavar="NAME")
     ] = None
@@ -80,16 +99,31 @@ class Options:
         """The columns that hold the measurements."""
         if self.is_exposition:
             return ["value"]
+        if self.start_low is not None and self.end_low is not None:
+            return [self.start_low, self.start_high or self.start_low, self.end_low, self.end_high or self.end_low]
         return list(self.between or [next(name for name in (self.values, self.edges, self.column) if name is not None)])
 
     @property
+    def name(self) -> str:
+        """Of the values, for an axis."""
+        return "delay" if self.has_delays else " to ".join(self.measured)
+
+    @property
     def is_exposition(self) -> bool:
-        is_table = self.column is not None or self.has_windows
+        is_table = self.column is not None or self.has_windows or self.has_delays
         return self.prometheus or (self.file.name.lower().endswith((".prom", ".prom.gz")) and not is_table)
 
     @property
     def is_grouped(self) -> bool:
         return bool(self.by) or self.is_exposition
+
+    @property
+    def has_noise(self) -> bool:
+        return bool(self.noise) or self.normal is not None or self.laplace is not None
+
+    @property
+    def has_delays(self) -> bool:
+        return any(name is not None for name in (self.start_low, self.start_high, self.end_low, self.end_high))
 
     @property
     def has_windows(self) -> bool:

@@ -13,6 +13,7 @@ from unjitter.cli.options import Options
 from unjitter.data.columns import Column
 from unjitter.data.containers import polars_series
 from unjitter.data.groups import Group, split
+from unjitter.data.line_list import LineList
 from unjitter.data.measurements import Measurements
 from unjitter.io.amounts import notation_of
 from unjitter.io.cells import Hints, Parsed, parse_columns, parse_value
@@ -20,6 +21,7 @@ from unjitter.io.notation import unit_key
 from unjitter.io.reading import read_table
 from unjitter.io.table import Table, matches, no_column
 from unjitter.io.window_cells import in_units, read_events, read_windows
+from unjitter.likelihoods.noise import Laplace, Noise, Normal, Uniform
 from unjitter.likelihoods.observations import Tail
 from unjitter.likelihoods.windows import Closed
 from unjitter.numerics.arrays import Bools, Floats
@@ -51,6 +53,8 @@ class Source:
 
     def measurements(self) -> Measurements:
         options = self.options
+        if options.has_delays:
+            return self._line_list()
         bounds = options.bounds and [_bound(text) for text in options.bounds]
         step = None if options.step is None else parse_value(options.step, "--step")
         if options.has_windows:
@@ -69,28 +73,35 @@ class Source:
                 *ends, cast(Closed, options.closed or "right"), weights, bounds, step
             )
             mean = None if options.mean is None else self._value_or_column(options.mean, "--mean", ends[1].kind == "m")
-            return measurements.knowing(mean, cast(Tail | None, options.tail))
+            limits = options.truncation and list(map(self._limit, options.truncation, (-np.inf, np.inf), ends))
+            beyond = None if options.beyond is None else parse_value(options.beyond, "--beyond")
+            return measurements.knowing(mean, cast(Tail | None, options.tail)).truncated(limits, beyond)
         noise = self.noise()
-        readings = self.readings(durations=any(end.kind == "m" for end in noise or ()))
-        return Measurements.of_readings(readings, noise, self._numbers(options.weights), bounds, step, options.tilt)
+        readings = self.readings(durations=any(end.kind == "m" for end in (noise.numbers if noise else ())))
+        found = Measurements.of_readings(readings, noise, self._numbers(options.weights), bounds, step, options.tilt)
+        return found.sharing(None if options.shared is None else _trimmed(self.table.column(options.shared)))
 
     def readings(self, durations: bool) -> Column:
         return self._measured(durations)[0]
 
-    def noise(self) -> tuple[Column, Column] | None:
-        given = self.options.noise
-        return given and (self._value_or_column(given[0], "--noise"), self._value_or_column(given[1], "--noise"))
+    def noise(self) -> Noise | None:
+        options, centre = self.options, Column(np.zeros(1), ())
+        parts: list[Noise] = [
+            Uniform(*(self._value_or_column(end, "--noise") for end in ends)) for ends in options.noise or ()
+        ]
+        for kind, size, option in (Normal, options.normal, "--normal"), (Laplace, options.laplace, "--laplace"):
+            if size is not None:
+                parts.append(kind(centre, self._value_or_column(size, option)))
+        return sum(parts[1:], parts[0]) if parts else None
 
     def windows(
         self, durations: bool, step: Column | None, bounds: Sequence[Column | None] = ()
     ) -> tuple[Column, Column]:
         options, table = self.options, self.table
         if options.values is None:
-            if len(set(map(table.position, options.measured))) < 2:
+            if len(set(map(table.position, options.measured))) < 2 and options.truncation is None:
                 raise InputError("--between needs two different columns")
-            low, high = self._measured(durations)
-            lone = low.missing != high.missing
-            return _opened(low, lone, -np.inf), _opened(high, lone, np.inf)
+            return _with_open_ends(*self._measured(durations))
         cells, hints = table.cells(options.values), Hints(options.decimal, options.date_format, durations)
         if options.event is None:
             low, high, spelling, self.description = read_windows(cells, table.spelling, hints, step, bounds)
@@ -105,14 +116,12 @@ class Source:
         return low, high
 
     def labels(self, taken: tuple[str, ...] = ()) -> list[pl.Series]:
-        """The columns of --by, for a table in which some names are `taken`. Spaces around a label do not count."""
+        """The columns of --by, for a table in which some names are `taken`."""
         columns = [self.table.column(name) for name in self.options.by or ()]
         for column in columns:
             if column.name in taken:
                 raise InputError(f"the output has a column {column.name!r} of its own: rename the one given to --by")
-        return [
-            column.str.strip_chars().replace("", None) if column.dtype == pl.String else column for column in columns
-        ]
+        return list(map(_trimmed, columns))
 
     def groups(self) -> list[Group]:
         labels = self.labels()
@@ -148,6 +157,20 @@ class Source:
         self._note_times(parsed.columns)
         return parsed.columns
 
+    def _line_list(self) -> LineList:
+        options, times = self.options, self._measured(durations=True)
+        self.zone, self.of_day = None, False  # results are delays
+        cutoff = None if options.cutoff is None else parse_value(options.cutoff, "--cutoff")
+        ends = [*_with_open_ends(*times[:2]), *_with_open_ends(*times[2:])]
+        return LineList.of(ends, cutoff, options.growth or 0, self._numbers(options.weights))
+
+    def _limit(self, text: str, none: float, like: Column) -> Column | None:
+        """An empty cell is no limit, as it is an open end of a window."""
+        if text.lower() in _OPEN_BOUNDS and not matches(self.table.names, text):
+            return None
+        limit = self._value_or_column(text, "--truncation", like.kind == "m", self.options.date_format)
+        return _opened(limit, limit.missing, none)
+
     def _bins(self, durations: bool, bounded: bool) -> tuple[tuple[Column, Column], Column | None]:
         options, table = self.options, self.table
         if table.position(str(options.edges)) == table.position(str(options.counts)):
@@ -161,7 +184,9 @@ class Source:
     def _numbers(self, name: str | None) -> Column | None:
         return self._parse([name], Hints(self.options.decimal, durations=False)).columns[0] if name else None
 
-    def _value_or_column(self, text: str, option: str, durations: bool = True) -> Column:
+    def _value_or_column(
+        self, text: str, option: str, durations: bool = True, date_format: str | None = None
+    ) -> Column:
         try:
             return parse_value(text, option)
         except InputError as error:
@@ -169,7 +194,7 @@ class Source:
                 if text[:1] in "+-.0123456789":
                     raise
                 raise InputError(f"{error.cause}, and {no_column(text, self.table.names).cause}") from None
-        parsed = self._parse([text], Hints(self.options.decimal, durations=durations))
+        parsed = self._parse([text], Hints(self.options.decimal, date_format, durations))
         self._note_units(parsed, [text])
         return parsed.columns[0]
 
@@ -209,6 +234,16 @@ def _is_window(cell: Any) -> bool:
 
 def _bound(text: str) -> Column | None:
     return None if text.lower() in _OPEN_BOUNDS else parse_value(text, "--bounds")
+
+
+def _trimmed(labels: pl.Series) -> pl.Series:
+    """Spaces around a label do not count."""
+    return labels.str.strip_chars().replace("", None) if labels.dtype == pl.String else labels
+
+
+def _with_open_ends(low: Column, high: Column) -> tuple[Column, Column]:
+    lone = low.missing != high.missing
+    return _opened(low, lone, -np.inf), _opened(high, lone, np.inf)
 
 
 def _opened(column: Column, lone: Bools, end: float) -> Column:

@@ -7,24 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjitter.data.columns import LARGE, Column, as_column
+from unjitter.data.groups import shared_draws
 from unjitter.data.marks import Marks, Ticks, difference
 from unjitter.data.scales import Scale, TickScale, choose_scale
+from unjitter.data.stated_noise import as_noise, as_pair, uniform_ends
 from unjitter.data.times import MOST_TICKS, NAT
+from unjitter.likelihoods.noise import Noise, Uniform
+from unjitter.likelihoods.noisy_readings import from_noisy_readings
 from unjitter.likelihoods.observations import (
     UNBOUNDED,
     Bounds,
-    Noise,
     Observations,
     Tail,
     from_intervals,
     from_readings,
 )
 from unjitter.likelihoods.tilt import UNTILTED, Shape, TruncatedExponential, as_shape, likelihood_of
+from unjitter.likelihoods.truncation import from_truncated
 from unjitter.likelihoods.windows import Closed
-from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.arrays import Floats, Interval, Ints, sum_by
 from unjitter.numerics.errors import InputError
 
-Pair = tuple[Column, Column]
+Limits = tuple[Column | None, Column | None]
 # A window of so many doubles survives the rounding of its ends.
 _ROUNDED_ULPS = 8
 
@@ -45,7 +49,8 @@ class EncodedRows:
     def restore(self, core: Floats) -> NDArray[Any]:
         """A flat result for each given row, from one for each row that is present."""
         windows = self.rows.windows
-        if isinstance(self.scale, TickScale) and self.rows.step is None and windows.closed != "both":
+        has_ends = self.rows.step is None and not self.rows.likelihood.is_shaped
+        if isinstance(self.scale, TickScale) and has_ends and windows.closed != "both":
             # Rounding to a tick must not land on the end that the window leaves out.
             inward = np.where(windows.high - windows.low >= 1, 1, 0)
             left = windows.closed == "left"
@@ -66,7 +71,11 @@ class EncodedRows:
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """What a fit's rows share with any new ones, in the core's units. `noise` is None unless all rows had the same."""
+    """What a fit's rows share with any new ones, in the core's units.
+
+    Where all rows had the same noise, `noise` has its ends if it is uniform, and `parts` has any other. `seen` holds
+    the outermost limits of a truncation. `growth` is None unless the values are delays.
+    """
 
     scale: Scale
     noise: tuple[float, float] | None = None
@@ -76,15 +85,22 @@ class Settings:
     tilt: Shape = UNTILTED
     mean: float | None = None
     tail: Tail | None = None
+    parts: Noise | None = None
+    seen: Bounds | None = None
+    beyond: float | None = None
+    growth: float | None = None
 
     @property
     def grain(self) -> float | None:
         """The least difference between two values that the user can be shown, if there is one."""
         return self.step or (1.0 if isinstance(self.scale, TickScale) else None)
 
-    def readings(self, readings: Column, noise: Pair | None = None, weights: Floats | None = None) -> EncodedRows:
+    def readings(self, readings: Column, noise: Noise | None = None, weights: Floats | None = None) -> EncodedRows:
         scale, values = self.scale, self.scale.encode(readings, "the readings")
-        least, most = ends = self._noise(noise, readings.shape)
+        noise = self._noise(noise, readings.shape)
+        if not noise.is_uniform:
+            return self._noisy(values, noise, weights, readings.shape)
+        least, most = ends = noise.parts[0][1:]
         likelihood = likelihood_of(self.tilt, values, ends)
         whole = readings.whole and not (np.any(least % 1) or np.any(most % 1))
         rows = from_readings(values, ends, weights=weights, likelihood=likelihood, **self._shared(scale, whole))
@@ -105,9 +121,21 @@ class Settings:
             rows = replace(rows, windows=exact.windows)
         return EncodedRows(rows, scale, readings.shape, _own_ticks(scale, low, high, "right"))
 
-    def intervals(self, low: Column, high: Column, weights: Floats | None = None) -> EncodedRows:
+    def _noisy(self, values: Floats, noise: Noise, weights: Floats | None, shape: tuple[int, ...]) -> EncodedRows:
+        if self.tilt != UNTILTED:
+            raise InputError("a tilt is for uniform noise: state any other noise whole, as a SciPy distribution")
+        shared = self._shared(self.scale, whole=False)
+        del shared["whole"]
+        rows = from_noisy_readings(values, noise, weights=weights, **shared)
+        if isinstance(self.scale, TickScale):
+            self.scale.refuse_out_of_range(*map(rows.spread, (rows.windows.low, rows.windows.high)))
+        return EncodedRows(rows, self.scale, shape)
+
+    def intervals(
+        self, low: Column, high: Column, weights: Floats | None = None, truncation: Limits | None = None
+    ) -> EncodedRows:
         scale, closed, own = self.scale, self.closed or "right", None
-        _check_shape(high, low.shape, "the high ends", single=False)
+        check_shape(high, low.shape, "the high ends", single=False)
         if isinstance(scale, TickScale) and self.step is None:
             ticks = scale.ticks(low, "the low ends")[0], scale.ticks(high, "the high ends")[0]
             scale = replace(scale, marks=scale.marks or Marks.through(*ticks, int(scale.origin)))
@@ -119,24 +147,32 @@ class Settings:
             lone = np.isnan(start) != np.isnan(end)
             start, end = np.where(lone & np.isnan(start), -np.inf, start), np.where(lone & np.isnan(end), np.inf, end)
         whole = isinstance(scale, TickScale) or (low.whole and high.whole)
-        rows = from_intervals(start, end, weights=weights, closed=closed, **self._shared(scale, whole))
-        return EncodedRows(rows, scale, low.shape, own)
+        shared: dict[str, Any] = {"weights": weights, "closed": closed} | self._shared(scale, whole)
+        if truncation is None:
+            return EncodedRows(from_intervals(start, end, **shared), scale, low.shape, own)
+        limits = (_limit(limit, none, scale, low.shape) for limit, none in zip(truncation, UNBOUNDED, strict=True))
+        return EncodedRows(from_truncated(start, end, Interval(*limits), self.beyond, **shared), scale, low.shape, own)
 
     def of(self, sample: EncodedRows) -> Self:
-        """With what only the rows could tell: whether they have one noise, and the marks of their scale."""
-        return replace(self, scale=sample.scale, noise=sample.rows.noise if sample.rows.width else None)  # type: ignore[arg-type]
+        """With what only the rows could tell: whether they have one noise, their limits, and their scale's marks."""
+        rows = sample.rows
+        noise, parts = (rows.noise if rows.parts is None else None, rows.parts) if rows.width else (None, None)
+        settings = replace(self, scale=sample.scale, noise=noise, parts=parts)  # type: ignore[arg-type]
+        if rows.truncation is None:
+            return settings
+        limits, inwards = rows.truncation.windows, (self.step or 0) / 2
+        return replace(settings, seen=(float(limits.low.min()) + inwards, float(limits.high.max()) - inwards))
 
     def _shared(self, scale: Scale, whole: bool) -> dict[str, Any]:
         shown = {} if scale.is_identity else {"show_value": scale.show, "show_width": scale.show_width}
         return {"bounds": self.bounds, "step": self.step, "whole": whole, **shown}
 
-    def _noise(self, noise: Pair | None, shape: tuple[int, ...]) -> Noise:
-        if noise is None:
-            if self.noise is None:
-                raise InputError("the fitted rows had no single noise, so state the noise of the new readings")
-            return self.noise
-        least, most = (_by_row(self.scale.encode_width(end, "the noise"), end, shape, "the noise") for end in noise)
-        return least, most
+    def _noise(self, noise: Noise | None, shape: tuple[int, ...]) -> Noise:
+        if noise is not None:
+            return noise.map(lambda size: _by_row(self.scale.encode_width(size, "the noise"), size, shape, "the noise"))
+        if (own := Uniform(*self.noise) if self.noise else self.parts) is None:
+            raise InputError("the fitted rows had no single noise, so state the noise of the new readings")
+        return own
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,30 +181,48 @@ class Measurements:
 
     values: tuple[Column, ...]
     scale: Scale
-    noise: Pair | None = None
+    noise: Noise | None = None
     closed: Closed | None = None
     weights: Floats | None = None
-    bounds: tuple[Column | None, Column | None] = (None, None)
+    bounds: Limits = (None, None)
     step: float | None = None
     tilt: Shape = UNTILTED
     mean: Column | None = None
     tail: Tail | None = None
+    truncation: Limits | None = None
+    beyond: Column | None = None
+    shared: Ints | None = None
 
     @classmethod
     def of_readings(
         cls, x: Any, noise: Any, weights: Any = None, bounds: Any = None, step: Any = None, tilt: Any = None
     ) -> Self:
-        readings, ends = as_column(x, "the readings"), as_noise(noise)
-        ends = _broadcast(ends[0], readings.shape, "the noise"), _broadcast(ends[1], readings.shape, "the noise")
-        return cls._of((readings,), ends, weights, bounds, step, tilt=as_shape(tilt))
+        readings = as_column(x, "the readings")
+        stated = as_noise(noise).map(lambda number: _broadcast(number, readings.shape, "the noise"))
+        return cls._of((readings,), stated, weights, bounds, step, tilt=as_shape(tilt))
 
     @classmethod
     def of_intervals(
         cls, low: Any, high: Any, closed: Closed, weights: Any = None, bounds: Any = None, step: Any = None
     ) -> Self:
         ends = as_column(low, "the low ends"), as_column(high, "the high ends")
-        _check_shape(ends[1], ends[0].shape, "the high ends", single=False)
+        check_shape(ends[1], ends[0].shape, "the high ends", single=False)
         return cls._of(ends, None, weights, bounds, step, closed=closed)
+
+    def truncated(self, truncation: Any, beyond: Any) -> Self:
+        if truncation is None and beyond is None:
+            return self
+        if self.mean is not None or self.tail is not None:
+            raise InputError("a known mean and a tail cannot be used with truncation or beyond")
+        pair = (None, None) if truncation is None else as_pair(truncation, "truncation", "(entry, None)")
+        least, most = (
+            None if limit is None else _broadcast(as_column(limit, "the truncation"), self.shape, "the truncation")
+            for limit in pair
+        )
+        return replace(self, truncation=(least, most), beyond=single(beyond, "beyond"))
+
+    def sharing(self, labels: Any) -> Self:
+        return self if labels is None else replace(self, shared=shared_draws(labels, self.shape))
 
     def knowing(self, mean: Any, tail: Tail | None) -> Self:
         """With what else is known of bins. The `mean` may have a value for each row, so that groups can differ."""
@@ -176,7 +230,7 @@ class Measurements:
             raise InputError(f'tail must be "pareto" or None, not {tail!r}')
         column = None if mean is None else as_column(mean, "the mean")
         if column is not None:
-            _check_shape(column, self.shape, "the mean", single=True)
+            check_shape(column, self.shape, "the mean", single=True)
             if column.missing.all():
                 raise InputError("the mean is missing")
         low, high = self.values
@@ -187,13 +241,15 @@ class Measurements:
 
     @classmethod
     def _of(
-        cls, values: tuple[Column, ...], noise: Pair | None, weights: Any, bounds: Any, step: Any, **rest: Any
+        cls, values: tuple[Column, ...], noise: Noise | None, weights: Any, bounds: Any, step: Any, **rest: Any
     ) -> Self:
-        step = _single(step, "step")
-        scale = choose_scale(values, noise or (), step)
+        step = single(step, "step")
+        scale = choose_scale(
+            values, uniform_ends(noise) if noise else (), step, noise.parts[0].second if noise else None
+        )
         step = float(scale.encode_width(step, "step")[0]) if step else 1.0 if scale.kind == "date" else None
-        lowest, highest = (None, None) if bounds is None else _pair(bounds, "bounds", "(0, None)")
-        limits = _single(lowest, "each bound"), _single(highest, "each bound")
+        lowest, highest = (None, None) if bounds is None else as_pair(bounds, "bounds", "(0, None)")
+        limits = single(lowest, "each bound"), single(highest, "each bound")
         return cls(values, scale, noise, weights=as_weights(weights, values[0].shape), bounds=limits, step=step, **rest)
 
     @property
@@ -204,9 +260,11 @@ class Measurements:
         return replace(
             self,
             values=tuple(column.take(index) for column in self.values),
-            noise=self.noise and (self.noise[0].take(index), self.noise[1].take(index)),
+            noise=self.noise and self.noise.map(lambda number: number.take(index)),
             weights=None if self.weights is None else self.weights[index],
             mean=self.mean and self.mean.take(index),
+            truncation=self.truncation and tuple(limit and limit.take(index) for limit in self.truncation),  # type: ignore[arg-type]
+            shared=None if self.shared is None else self.shared[index],
         )
 
     def prepare(self) -> tuple[Settings, EncodedRows]:
@@ -223,14 +281,22 @@ class Measurements:
             for bound, open_end in zip(self.bounds, UNBOUNDED, strict=True)
         )
         settings = Settings(scale, None, self.closed, (lowest, highest), self.step, self.tilt)
-        settings = replace(settings, mean=self._known_mean(scale), tail=self.tail)
+        settings = replace(settings, mean=self._known_mean(scale), tail=self.tail, beyond=self.encoded_beyond(scale))
         if self.noise is None:
-            sample = settings.intervals(self.values[0], self.values[1], self.weights)
+            sample = settings.intervals(self.values[0], self.values[1], self.weights, self.truncation)
         else:
             sample = settings.readings(self.values[0], self.noise, self.weights)
         if settings.mean is not None or settings.tail is not None:
             sample = replace(sample, rows=replace(sample.rows, mean=settings.mean, tail=settings.tail))
+        if self.shared is not None:
+            sample = replace(sample, rows=_sharing(sample.rows, self.shared))
         return settings.of(sample), sample
+
+    def encoded_beyond(self, scale: Scale) -> float | None:
+        beyond = None if self.beyond is None else float(scale.encode(self.beyond, "beyond")[0])
+        if beyond is not None and not np.isfinite(beyond):
+            raise InputError("beyond must be a finite value")
+        return beyond
 
     def _known_mean(self, scale: Scale) -> float | None:
         """None where it is missing."""
@@ -243,34 +309,38 @@ class Measurements:
         return float(means[0]) if len(means) else None
 
 
-def as_noise(noise: Any) -> Pair:
-    least, most = _pair(noise, "noise", "(0, 8) for a delay or (-4, 4) for jitter")
-    return as_column(least, "the ends of the noise"), as_column(most, "the ends of the noise")
+def _sharing(rows: Observations, labels: Ints) -> Observations:
+    """Rows that share a draw may say no more than one of them. This is Kish's design effect for that case."""
+    labels, counts = labels if rows.present is None else labels[rows.present], rows.terms.counts
+    if not counts.any():
+        return rows
+    sizes = sum_by(labels[labels >= 0], counts[labels >= 0])
+    return replace(rows, known_design_effect=float(((sizes**2).sum() + counts[labels < 0].sum()) / counts.sum()))
+
+
+def _limit(limit: Column | None, none: float, scale: Scale, shape: tuple[int, ...]) -> Floats:
+    values = np.array([none]) if limit is None else scale.encode(limit, "the truncation")
+    if isinstance(scale, TickScale):  # times have no infinity
+        values = np.where(np.isnan(values), none, values)
+    return np.broadcast_to(values, int(np.prod(shape)))
 
 
 def as_weights(weights: Any, shape: tuple[int, ...], copy: bool = True) -> Floats | None:
     if weights is None:
         return None
     column = as_column(weights, "the weights", copy)
-    _check_shape(column, shape, "the weights", single=False)
+    check_shape(column, shape, "the weights", single=False)
     return column.numbers("the weights")
 
 
-def _pair(pair: Any, name: str, example: str) -> tuple[Any, Any]:
-    if not (isinstance(pair, tuple | list) or np.ndim(pair)) or len(pair) != 2:
-        raise InputError(f"{name} must be a pair of ends, such as {example}")
-    first, second = pair
-    return first, second
-
-
-def _single(value: Any, name: str) -> Column | None:
+def single(value: Any, name: str) -> Column | None:
     column = None if value is None else as_column(value, name)
     if column is not None and len(column.values) != 1:
         raise InputError(f"{name} must be a single value")
     return column
 
 
-def _check_shape(column: Column, shape: tuple[int, ...], name: str, single: bool) -> None:
+def check_shape(column: Column, shape: tuple[int, ...], name: str, single: bool) -> None:
     if column.shape != shape and not (single and not column.shape):
         fault = "lengths" if len(shape) == len(column.shape) == 1 else "shapes"
         given, needed = (" x ".join(map(str, sizes)) or "a single value" for sizes in (column.shape, shape))
@@ -286,7 +356,7 @@ def _broadcast(column: Column, shape: tuple[int, ...], name: str) -> Column:
             )
         except ValueError:
             pass
-    _check_shape(column, shape, name, single=True)
+    check_shape(column, shape, name, single=True)
     return column
 
 

@@ -189,8 +189,13 @@ class TickScale(Scale):
         return show_duration(core * TICKS[self.unit], min(digits, 6))
 
 
-def choose_scale(values: Sequence[Column], noise: Sequence[Column] = (), step: Column | None = None) -> Scale:
-    """The scale for readings, or for the two ends of windows."""
+def choose_scale(
+    values: Sequence[Column], noise: Sequence[Column] = (), step: Column | None = None, size: Column | None = None
+) -> Scale:
+    """The scale for readings, or for the two ends of windows.
+
+    `noise` has the ends of the uniform parts of a noise. One that has none gives the `size` of another part.
+    """
     times = [column for column in values if column.kind in "mM"]
     if not times:
         return TickScale("integer") if any(column.kind == "i" for column in values) else Scale()
@@ -203,7 +208,7 @@ def choose_scale(values: Sequence[Column], noise: Sequence[Column] = (), step: C
     if times[0].kind == "M" and not any(zones) and (unit == "D" or all(map(_whole_days, times + widths))):
         too_fine = any(out_of_range(column.values, unit).any() for column in times)
         return TickScale("date", unit="D", result_unit="s" if too_fine else unit)
-    unit = _fine_enough(unit, widths, list(noise or values))
+    unit = _fine_enough(unit, widths, list(noise[:2] or (values if size is None else (Column(np.zeros(1), ()), size))))
     if times[0].kind == "m":
         return TickScale("duration", unit=unit, result_unit=unit, of_day=any(column.of_day for column in times))
     return TickScale("timestamp", zone=next(iter(zones), None), unit=unit, result_unit=unit)

@@ -18,7 +18,7 @@ class PlugInNpmle:
     name: ClassVar[str] = "npmle"
 
     def fit(self, rows: Observations) -> Posterior:
-        return Posterior(maximum_likelihood(rows.counted.windows, rows.likelihood, rows.step))
+        return Posterior(maximum_likelihood(rows.counted))
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class Midpoint:
 
     def fit(self, rows: Observations) -> Posterior:
         if not rows.likelihood.is_flat:
-            raise InputError('method "midpoint" cannot use a tilt, or any noise that is not uniform')
+            raise InputError('method "midpoint" cannot use a tilt, a delay, or any noise that is not uniform')
+        if rows.truncation is not None:
+            raise InputError('method "midpoint" cannot allow for truncation or a cut-off')
         windows = rows.counted.windows
         width = windows.high - windows.low
         if np.isinf(width).any():  # an open window has no midpoint, and leaving it out would bias the rest

@@ -61,14 +61,14 @@ class Band:
         upper = self._limit(ends.before[self._grid], z)
         if self.width and self.estimates[0].step is None and self._breadth > 0:
             least, most = range_on_lattices(self.estimates[0], tally, self.width, self.places, z, self._breadth)
-            lower = np.minimum(lower, _wilson(least, ends.rows, -z))
-            upper = np.maximum(upper, _wilson(most, ends.rows, z))
+            lower = np.minimum(lower, wilson(least, ends.rows, -z))
+            upper = np.maximum(upper, wilson(most, ends.rows, z))
         must = np.cumsum(np.bincount(np.searchsorted(self.places, tally.high), tally.counts, len(self.places)))
         may = np.cumsum(np.bincount(np.searchsorted(self.places, tally.low, "right"), tally.counts, len(self.places)))
         must, may = must[: len(lower)], may[: len(lower)]
         # The ends alone bound the function, and only a row wholly on one side proves that there is mass there.
-        lower = np.maximum(lower, _wilson(must / ends.rows, ends.rows, -z)) * (must > 0)
-        upper = np.where(self.places > tally.low.max(), 1, np.minimum(upper, _wilson(may / ends.rows, ends.rows, z)))
+        lower = np.maximum(lower, wilson(must / ends.rows, ends.rows, -z)) * (must > 0)
+        upper = np.where(self.places > tally.low.max(), 1, np.minimum(upper, wilson(may / ends.rows, ends.rows, z)))
         return np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]
 
     @cached_property
@@ -128,7 +128,7 @@ class Band:
             rows = 1 / (1 / ends.rows + variance_share * cost)
             # Each end is a row that was looked at there, and found to be on one side or the other.
             rows = np.clip(rows, np.minimum(self._setting(_ROWS_PER_END) * size, ends.rows), ends.rows)
-            return side * _wilson(centre, rows, z)  # type: ignore[no-any-return]
+            return side * wilson(centre, rows, z)  # type: ignore[no-any-return]
 
         limits = reach(share, self._setting(_VARIANCE_SHARE))
         if self.width is None:  # a block of equal ends has no slope to widen its limit, and needs its whole variance
@@ -158,7 +158,7 @@ class Band:
         return cost * np.maximum(whole / np.maximum(np.abs(stop - start), ends.tied(inside)), 1)
 
 
-def _wilson(share: Floats, rows: Floats | float, z: float) -> Floats:
+def wilson(share: Floats, rows: Floats | float, z: float) -> Floats:
     """Wilson's (1927) limit for a share among so many rows."""
     share = share.clip(0, 1)
     reach = z * np.sqrt(share * (1 - share) / rows + (z / rows / 2) ** 2)

@@ -7,6 +7,7 @@ from scipy.special import ndtri, stdtrit
 
 from unjitter.estimators.mixture import MixturePosterior
 from unjitter.inference.band import Band
+from unjitter.inference.drawn_limits import DrawnLimits
 from unjitter.inference.information import Ends, right_closed
 from unjitter.inference.means import mean_of_exact_rows, mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
@@ -34,11 +35,13 @@ class Confidence:
     """Pointwise intervals, for the population that independent rows come from.
 
     They follow the rows, and not the `estimate` of the method that was chosen. The `default` method's posterior says
-    how smooth the population may be.
+    how smooth the population may be; and for truncated rows, or a likelihood that has a shape, it gives the limits.
     """
 
     def __init__(self, rows: Observations, estimate: Distribution, default: MixturePosterior) -> None:
-        self._rows, self._estimate, self._default = rows, estimate, default
+        self._rows, self._estimate, self._default = rows.as_independent(), estimate, default
+        is_drawn = rows.likelihood.is_shaped or rows.truncation is not None
+        self._drawn = DrawnLimits(self._rows, default) if is_drawn and default.draws else None
         self._limits: dict[float, tuple[Floats, Floats, Floats]] = {}
 
     def cdf(self, t: Floats, level: float) -> Interval:
@@ -64,6 +67,21 @@ class Confidence:
         rows, windows = self._rows, self._rows.windows
         if windows.total < 2 or not self._has_ends:
             return Interval(*rows.bounds)
+        low, high = self._mean_from_rows(level) if self._drawn is None else self._drawn.mean(level)
+        low = -np.inf if windows.low.min() == -np.inf else low
+        high = np.inf if windows.high.max() == np.inf else high
+        if rows.mean is not None:  # that of these rows, and so an estimate of the population's
+            reach = stdtrit(windows.total - 1, (1 + level) / 2) * self._estimate.std() / np.sqrt(windows.total - 1)
+            low, high = min(max(low, rows.mean - reach), rows.mean), max(min(high, rows.mean + reach), rows.mean)
+        return Interval(*np.clip([low, high], *rows.bounds).tolist())
+
+    def supports(self, p: float) -> bool:
+        """Whether enough rows lie beyond a quantile, and it is not in an open tail."""
+        enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - STEP_SLACK
+        return bool(enough and np.isfinite(self._estimate.ppf(p)))
+
+    def _mean_from_rows(self, level: float) -> Interval:
+        rows, windows = self._rows, self._rows.windows
         direct = mean_of_readings(rows) or mean_of_exact_rows(rows)
         centre, variance, unknown = direct or mean_of_windows(
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
@@ -78,24 +96,17 @@ class Confidence:
         # Sharp values pin the mean far better than the readings' average does, and then it is the average that errs.
         if abs(own - centre) < stdtrit(windows.total - 1, 1 - _CHANCE / 2) * np.sqrt(variance * rows.design_effect):
             low, high = min(low, own), max(high, own)
-        low = -np.inf if windows.low.min() == -np.inf else low
-        high = np.inf if windows.high.max() == np.inf else high
-        if rows.mean is not None:  # that of these rows, and so an estimate of the population's
-            reach = stdtrit(windows.total - 1, (1 + level) / 2) * self._estimate.std() / np.sqrt(windows.total - 1)
-            low, high = min(max(low, rows.mean - reach), rows.mean), max(min(high, rows.mean + reach), rows.mean)
-        return Interval(*np.clip([low, high], *rows.bounds).tolist())
-
-    def supports(self, p: float) -> bool:
-        """Whether enough rows lie beyond a quantile, and it is not in an open tail."""
-        enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - STEP_SLACK
-        return bool(enough and np.isfinite(self._estimate.ppf(p)))
+        return Interval(low, high)
 
     def _limits_at(self, level: float) -> tuple[Floats, Floats, Floats]:
         check_level(level)
         if not self._has_ends:
             return np.empty(0), np.empty(0), np.empty(0)
         if level not in self._limits:
-            self._limits[level] = self._band.places, *self._band.limits(ndtri((1 + level) / 2))
+            if self._drawn is None:
+                self._limits[level] = self._band.places, *self._band.limits(ndtri((1 + level) / 2))
+            else:
+                self._limits[level] = self._drawn.places, *self._drawn.limits(level)
         return self._limits[level]
 
     @cached_property
@@ -121,6 +132,11 @@ class Confidence:
     def _rounding(self) -> float:
         """How far an end may be from its place because the readings were rounded."""
         rows = self._rows
-        if rows.width and rows.step is None and (step := rows.tally.step) < (1 - STEP_TOLERANCE) * rows.width:
+        if (
+            self._drawn is None
+            and rows.width
+            and rows.step is None
+            and (step := rows.tally.step) < (1 - STEP_TOLERANCE) * rows.width
+        ):
             return step / 2
         return 0.0

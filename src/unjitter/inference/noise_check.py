@@ -9,6 +9,7 @@ from itertools import count
 import numpy as np
 
 from unjitter.inference.phases import FEWEST_ROWS, Readings
+from unjitter.inference.spectrum_check import contradiction
 from unjitter.likelihoods.observations import Observations, Show
 from unjitter.likelihoods.tally import STEP_TOLERANCE
 from unjitter.likelihoods.tiling import SLIVER
@@ -36,9 +37,11 @@ class NoiseWarning(UserWarning):
 def check_noise(rows: Observations, show: Show = "{:.3g}".format, tests: int = 1) -> str | None:
     """Raise if the readings clearly contradict the noise, and return a warning if they cast doubt on it.
 
-    Tilts and widths that differ by row are not checked. Where this is one of several `tests`, it asks for more
-    evidence, so that all of them seldom refuse right noise.
+    Tilts, and uniform noise that differs by row, are not checked. Where this is one of several `tests`, it asks for
+    more evidence, so that all of them seldom refuse right noise.
     """
+    if rows.parts is not None and (cause := contradiction(rows.counted, show, tests)):
+        raise InputError(cause + _OVERRIDE)
     period = rows.width
     if period is None or not rows.likelihood.is_flat or max(len(rows.counted), rows.windows.total) < FEWEST_ROWS:
         return None

@@ -26,7 +26,7 @@ def row_interval(rows: Observations, posterior: Posterior, level: float, estimat
     if rows.step is not None:
         low, high = np.floor(low / rows.step + 0.5 + STEP_SLACK), np.ceil(high / rows.step - 0.5 - STEP_SLACK)
         low, high = whole_steps(np.minimum(low, high), rows.step), whole_steps(np.maximum(low, high), rows.step)
-    elif (rows.readings is None or rows.is_rounded) and posterior.trusts_shape:
+    elif (rows.readings is None or rows.is_rounded) and posterior.trusts_shape and rows.likelihood.is_flat:
         low, high = _out_in_unsplit_stretches(rows.windows, low, high, level)
         if rows.readings is None:
             low, high = _out_to_closed_steps(rows.windows, low, high)
@@ -80,7 +80,9 @@ def expected_errors(
             width = rows.width or windows.high - windows.low
             of_midpoints = np.broadcast_to((width**2 - (rows.step or 0) ** 2) / 12, len(rows))
         else:
-            of_midpoints = (squared_errors + (estimates - (windows.low + windows.high) / 2) ** 2) / stretches**2
+            of_midpoints = (
+                squared_errors + (estimates - rows.likelihood.middles(windows.low, windows.high)) ** 2
+            ) / stretches**2
     known = np.isfinite(estimates)
     weights = known if windows.weights is None else known * windows.weights
     if not weights.any():

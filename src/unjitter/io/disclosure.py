@@ -9,7 +9,7 @@ from unjitter.data.scales import TickScale
 from unjitter.estimators.mixture import MixturePosterior
 from unjitter.estimators.posterior import Posterior
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.observations import Observations
+from unjitter.likelihoods.observations import Observations, bounds_on_steps
 from unjitter.likelihoods.tally import FEWEST_SHOWN
 from unjitter.numerics.arrays import Floats
 
@@ -19,7 +19,7 @@ _SAME_WINDOW = 1e-2
 
 def without_rows(posterior: Posterior, sample: EncodedRows) -> Posterior:
     """The posterior as a file holds it: with no cell that is one reading's window, and no need of the scale's marks."""
-    if isinstance(posterior, MixturePosterior) and sample.rows.readings is not None:
+    if isinstance(posterior, MixturePosterior) and sample.rows.readings is not None and sample.rows.parts is None:
         posterior = replace(posterior, distribution=_pooled(posterior.distribution, sample.rows.counted))
     if not isinstance(sample.scale, TickScale) or (marks := sample.scale.marks) is None:
         return posterior
@@ -54,7 +54,7 @@ def _pooled(distribution: Distribution, rows: Observations) -> Distribution:
     grid = np.union1d(below, below + 1) * spacing - step / 2
     lowest, highest = rows.bounds
     if step:  # cells end halfway between steps
-        lowest, highest = (np.ceil(lowest / step) - 0.5) * step, (np.floor(highest / step) + 0.5) * step
+        lowest, highest = bounds_on_steps(rows.bounds, step)
     knots = np.union1d(distribution.low, distribution.high)
     started, ended = (np.searchsorted(np.sort(end[shown]), knots) for end in (tally.low - slack, tally.high + slack))
     kept = knots[started == ended]

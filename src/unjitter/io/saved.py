@@ -22,6 +22,7 @@ from unjitter.estimators.sequence import RoundedPosterior, SequencePosterior
 from unjitter.estimators.thesis import TwoStagePosterior
 from unjitter.io.output import Place
 from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.noise import NAMED, Noise, Part
 from unjitter.likelihoods.tilt import as_shape, saved_name
 from unjitter.numerics.arrays import Floats
 from unjitter.numerics.errors import InputError
@@ -149,7 +150,19 @@ def _write_settings(settings: Settings) -> Json:
         "tilt": saved_name(settings.tilt),
         "mean": settings.mean,
         "tail": settings.tail,
+        "parts": settings.parts and [[_named(family), first, second] for family, first, second in settings.parts.parts],
+        "seen": settings.seen and _listed(settings.seen),
+        "beyond": settings.beyond,
+        "growth": settings.growth,
     }
+
+
+def _named(family: Any) -> str:
+    if family not in NAMED:
+        raise InputError(
+            "a fit whose noise is a SciPy distribution cannot be saved: only uj.Uniform, uj.Normal and uj.Laplace"
+        )
+    return str(family)
 
 
 def _read_settings(saved: Json) -> Settings:
@@ -166,4 +179,9 @@ def _read_settings(saved: Json) -> Settings:
         tilt=as_shape(saved["tilt"]),
         mean=saved.get("mean"),
         tail=saved.get("tail"),
+        parts=saved.get("parts")
+        and Noise(tuple(Part(_named(name), float(a), float(b)) for name, a, b in saved["parts"])),
+        seen=saved.get("seen") and tuple(_ends(saved["seen"], [-np.inf, np.inf]).tolist()),
+        beyond=saved.get("beyond"),
+        growth=saved.get("growth"),
     )

@@ -25,8 +25,13 @@ _LAGS = (1, 10)
 _LIGHT_ROW, _ROWS_IN_A_RATE = 0.1, 1000
 
 
-def design_effect(tally: Tally, weights: Floats | None, width: float | None, step: float | None) -> float:
-    """`width` is that of the noise, if all rows have the same. `weights` are those of the rows as given."""
+def design_effect(
+    tally: Tally, weights: Floats | None, width: float | None, step: float | None, has_phases: bool
+) -> float:
+    """`width` is that of the noise, if all rows have the same. `weights` are those of the rows as given.
+
+    With `has_phases`, the noise spreads the readings evenly over a window, or nearly so.
+    """
     fractional = weights is not None and bool((weights != np.rint(weights)).any())
     if not fractional and tally.counts.max() == 1:
         return 1.0
@@ -38,7 +43,7 @@ def design_effect(tally: Tally, weights: Floats | None, width: float | None, ste
         return _kish(tally.counts)
     elif (phases := round(width / step)) > _MOST_PHASES:
         return max(_kish(tally.counts) - float(tally.counts.sum()) / phases, float(tally.counts.min()))
-    elif phases >= _FEWEST_PHASES:
+    elif has_phases and phases >= _FEWEST_PHASES:
         dispersion = _dispersion(tally.readings, tally.counts, step, phases)
         if dispersion > (0 if fractional else chdtri(phases - 1, _SIGNIFICANCE) / (phases - 1)):
             return dispersion

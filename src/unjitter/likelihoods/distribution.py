@@ -1,6 +1,6 @@
 """A distribution of true values: masses on cells."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -164,6 +164,18 @@ class Distribution:
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: np.random.Generator | int | None = None) -> Any:
         """Random true values. One that falls in a cell with an infinite end is NaN."""
         return self.ppf(np.random.default_rng(rng).random(size))
+
+    def above(self, t: float) -> Self:
+        """The distribution of the values above `t`."""
+        at = float(self.onto_atoms(t)) if self.step is None else float(end_of_step(np.asarray(t), self.step))
+        kept = self.high > at
+        low, high, mass = self.low[kept], self.high[kept], self.mass[kept]
+        if not len(mass) or (low[0] < at and np.isinf(high[0] - low[0])):
+            raise InputError("the rows do not show how many values lie above the value of beyond")
+        if low[0] < at:
+            mass[0] *= (high[0] - at) / (high[0] - low[0])
+            low[0] = at
+        return replace(self, low=low, high=high, mass=mass / mass.sum())
 
     def __repr__(self) -> str:
         return f"Distribution({len(self.mass)} cells from {self.low[0]:.6g} to {self.high[-1]:.6g})"

@@ -1,6 +1,6 @@
 """Every way of stating the input, checked and turned into the same windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self, get_args
@@ -10,13 +10,15 @@ import numpy as np
 from unjitter.likelihoods.design_effect import design_effect
 from unjitter.likelihoods.distribution import STEP_SLACK
 from unjitter.likelihoods.likelihood import FLAT, Likelihood
+from unjitter.likelihoods.noise import Noise
 from unjitter.likelihoods.tally import STEP_TOLERANCE, Tally, tally
+from unjitter.likelihoods.terms import Terms
 from unjitter.likelihoods.tiling import has_insides, tiles
 from unjitter.likelihoods.windows import ROUNDING, Closed, Windows
-from unjitter.numerics.arrays import Bools, Floats, Ints
+from unjitter.numerics.arrays import Bools, Floats, Index
 from unjitter.numerics.errors import InputError, refuse_rows
 
-Noise = tuple[float | Floats, float | Floats]
+NoiseEnds = tuple[float | Floats, float | Floats]
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 Show = Callable[[float], str]
@@ -36,18 +38,25 @@ class Observations:
     """A likelihood, with each row's window and weight, in order. `present` marks the given rows that are not missing.
 
     With a `step`, true values are whole multiples of it, and each window reaches half a step past its first and last.
-    `mean` is the known mean of the true values, and `tail` the model for those in an open top bin.
+    `mean` is the known mean of the true values, and `tail` the model for those in an open top bin. Noise that is not
+    uniform has its `parts`, and `noise` then holds the ends of its window. `truncation` is the chance that each row
+    had of being seen, and with `beyond` the distribution is that of the values above it.
     """
 
     windows: Windows
     present: Bools | None = None
     readings: Floats | None = None
-    noise: Noise | None = None
+    noise: NoiseEnds | None = None
     bounds: Bounds = UNBOUNDED
     step: float | None = None
     likelihood: Likelihood = FLAT
     mean: float | None = None
     tail: Tail | None = None
+    parts: Noise | None = None
+    truncation: Terms | None = None
+    beyond: float | None = None
+    # Where more is known of it than the tally shows, as when rows share draws of the noise.
+    known_design_effect: float | None = None
     # How messages print a value and a width, which may stand for a date and a duration.
     show_value: Show = show
     show_width: Show = show
@@ -61,6 +70,15 @@ class Observations:
         if self.noise is None or np.ndim(self.noise[0]) or np.ndim(self.noise[1]):
             return None
         return float(self.noise[1] - self.noise[0]) + (self.step or 0)
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.likelihood, self.windows)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each row says only that its value lies in its window, and could have been seen with any value."""
+        return self.likelihood.is_flat and self.truncation is None
 
     @property
     def counted(self) -> Self:
@@ -89,8 +107,11 @@ class Observations:
     @cached_property
     def design_effect(self) -> float:
         """The weight that amounts to one independent row."""
-        step = self.width if self.is_rounded else self.step
-        return design_effect(self.tally, self.counted.windows.weights, self.width, step)
+        if self.known_design_effect is not None:
+            return self.known_design_effect
+        step, weights = self.width if self.is_rounded else self.step, self.counted.windows.weights
+        has_phases = not self.likelihood.is_shaped
+        return design_effect(self.tally, weights, self.width, step, has_phases)
 
     @cached_property
     def is_rounded(self) -> bool:
@@ -103,7 +124,7 @@ class Observations:
     @cached_property
     def bins(self) -> Tally | None:
         """The distinct windows but for a few strays, if they lie side by side and some hold more than one step."""
-        kept = tiles(self.tally, self.step) if self.likelihood.is_flat else None
+        kept = tiles(self.tally, self.step) if self.is_plain else None
         if kept is None:
             return None
         bins = self.tally.take(kept & (self.tally.low < self.tally.high))
@@ -117,10 +138,23 @@ class Observations:
             both |= tally.high == self.bounds[1] if windows.closed == "left" else tally.low == self.bounds[0]
         return both | (windows.closed == "left"), both | (windows.closed == "right")
 
-    def take(self, index: Ints | Bools | slice) -> Self:
+    def take(self, index: Index) -> Self:
         readings = None if self.readings is None else self.readings[index]
         noise = self.noise and tuple(end[index] if isinstance(end, np.ndarray) else end for end in self.noise)
-        return replace(self, windows=self.windows.take(index), present=None, readings=readings, noise=noise)  # type: ignore[arg-type]
+        likelihood, windows = self.terms.take(index)
+        rows = replace(self, windows=windows, likelihood=likelihood, present=None, readings=readings, noise=noise)  # type: ignore[arg-type]
+        return rows if self.truncation is None else replace(rows, truncation=self.truncation.take(index))
+
+    def as_independent(self) -> Self:
+        """With weights that count draws of the noise, where rows are known to share them."""
+        if (self.known_design_effect or 1) == 1:
+            return self
+        windows = replace(self.windows, weights=self.terms.counts / self.design_effect)
+        return replace(self, windows=windows, known_design_effect=1.0)
+
+    def only(self, present: Bools) -> Self:
+        """Less the missing rows. They go last of all, so that errors name the rows as given."""
+        return self if present.all() else replace(self.take(present), present=present)
 
     def spread(self, values: Floats) -> Floats:
         """One value for each given row: NaN for the missing ones."""
@@ -133,7 +167,7 @@ class Observations:
 
 def from_readings(
     readings: Floats,
-    noise: Noise,
+    noise: NoiseEnds,
     *,
     weights: Floats | None = None,
     bounds: Bounds = UNBOUNDED,
@@ -144,10 +178,8 @@ def from_readings(
     show_width: Show = show,
 ) -> Observations:
     """Rows for `reading = truth + noise`. Arrays are flat, and of doubles."""
-    _check_lengths("readings", readings, {"noise": noise[0], "noise ends": noise[1], "weights": weights})
-    refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
-    present = ~np.isnan(readings)
-    least, most = (_checked_noise(end, present) for end in noise)
+    present = check_readings(readings, noise, weights)
+    least, most = (checked_noise(end, present) for end in noise)
     _refuse_narrow(least, most, present, show_width)
     low, high = readings - most, readings - least
     refuse_rows(
@@ -189,6 +221,14 @@ def from_intervals(
     return _finish(rows, present)
 
 
+def check_readings(readings: Floats, noise: Iterable[float | Floats], weights: Floats | None) -> Bools:
+    """Returns which are present."""
+    for number in noise:
+        _check_lengths("readings", readings, {"noise": number, "weights": weights})
+    refuse_rows(np.isinf(readings), lambda i: f"the reading is infinite ({readings[i]})")
+    return ~np.isnan(readings)
+
+
 def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats | None]) -> None:
     for other_name, other in others.items():
         if isinstance(other, np.ndarray) and len(other) != len(values):
@@ -197,13 +237,13 @@ def _check_lengths(name: str, values: Floats, others: dict[str, float | Floats |
         raise InputError("there are no rows")
 
 
-def _checked_noise(end: float | Floats, present: Bools) -> float | Floats:
-    """One end of the noise, as a single number where all rows agree on it."""
+def checked_noise(end: float | Floats, present: Bools) -> float | Floats:
+    """One of the numbers that state the noise, as a single number where all rows agree on it."""
     if not isinstance(end, np.ndarray):
         if not np.isfinite(end):
-            raise InputError(f"the ends of the noise must be finite, not {end}")
+            raise InputError(f"the noise must be finite, not {end}")
         return float(end)
-    refuse_rows(~np.isfinite(end) & present, lambda i: f"the ends of the noise must be finite, not {end[i]}")
+    refuse_rows(~np.isfinite(end) & present, lambda i: f"the noise must be finite, not {end[i]}")
     given = end[present]
     return float(given[0]) if len(given) and (given == given[0]).all() else end
 
@@ -222,22 +262,28 @@ def _refuse_narrow(least: float | Floats, most: float | Floats, present: Bools, 
         raise InputError(cause(least, most))
 
 
-def _finish(rows: Observations, present: Bools) -> Observations:
-    """Apply what both kinds of input share. Missing rows go last, so that errors name the rows as given."""
+def weighed(rows: Observations, present: Bools) -> Observations:
+    """The same rows, if their weights, bounds and step are possible."""
     if (weights := rows.windows.weights) is not None:
         faulty = ~((weights >= 0) & (weights < np.inf)) & present
         refuse_rows(faulty, lambda i: f"the weight is {show(weights[i])}: weights must be finite and not negative")
     if not rows.bounds[0] < rows.bounds[1]:
         raise InputError(f"bounds must be (lowest, highest), not ({', '.join(map(rows.show_value, rows.bounds))})")
-    rows.likelihood.check(has_step=rows.step is not None, has_bounds=rows.bounds != UNBOUNDED)
+    if rows.step is not None and not 0 < rows.step < np.inf:
+        raise InputError(f"step must be positive and finite, not {rows.show_width(rows.step)}")
+    return rows
+
+
+def _finish(rows: Observations, present: Bools) -> Observations:
+    weighed(rows, present).likelihood.check(has_step=rows.step is not None, has_bounds=rows.bounds != UNBOUNDED)
     if rows.step is not None:
         rows = _on_lattice(rows, rows.step)
     elif rows.bounds != UNBOUNDED:
         rows = replace(rows, windows=_cut(rows))
-    return rows if present.all() else replace(rows.take(present), present=present)
+    return rows.only(present)
 
 
-def _refuse_outside(rows: Observations, outside: Bools) -> None:
+def refuse_outside(rows: Observations, outside: Bools) -> None:
     show = rows.show_value
 
     def cause(i: int) -> str:
@@ -253,37 +299,42 @@ def _cut(rows: Observations) -> Windows:
     windows = rows.windows
     lowest, highest = rows.bounds
     start, end = windows.reach(widen=True)
-    _refuse_outside(rows, (end < lowest) | (start > highest))
+    refuse_outside(rows, (end < lowest) | (start > highest))
     cut = end >= highest if windows.closed == "left" else start <= lowest
     low, high = np.clip(windows.low, lowest, highest), np.clip(windows.high, lowest, highest)
     cut &= low < high  # an exact row holds its value anyway
     return replace(windows, low=low, high=high, cut=cut if windows.closed != "both" and cut.any() else None)
 
 
+def in_steps(rows: Observations, values: float | Floats, name: str, show: Show) -> Floats:
+    """How many steps each value is, which must be a whole number."""
+    step = rows.step or 1.0
+    steps = np.atleast_1d(values) / step
+    nearest: Floats = np.rint(steps)
+    with np.errstate(invalid="ignore"):
+        faulty = np.abs(steps - nearest) > _TYPED_SLACK + ROUNDING * (np.abs(steps) + rows.windows.offset / step)
+    if faulty.any():
+        row = int(faulty.argmax())
+        cause = f"{name} {show(np.atleast_1d(values)[row])} is not a whole number of steps of "
+        raise InputError(cause + rows.show_width(step), row if np.ndim(values) else None)
+    return nearest
+
+
+def bounds_on_steps(bounds: Bounds, step: float) -> Bounds:
+    """Half a step past the first and the last step within the bounds."""
+    return (np.ceil(bounds[0] / step - STEP_SLACK) - 0.5) * step, (np.floor(bounds[1] / step + STEP_SLACK) + 0.5) * step
+
+
 def _on_lattice(rows: Observations, step: float) -> Observations:
-    if not 0 < step < np.inf:
-        raise InputError(f"step must be positive and finite, not {rows.show_width(step)}")
     windows = rows.windows
-
-    def in_steps(values: float | Floats, name: str, show: Show) -> Floats:
-        steps = np.atleast_1d(values) / step
-        nearest: Floats = np.rint(steps)
-        with np.errstate(invalid="ignore"):
-            faulty = np.abs(steps - nearest) > _TYPED_SLACK + ROUNDING * (np.abs(steps) + windows.offset / step)
-        if faulty.any():
-            row = int(faulty.argmax())
-            cause = f"{name} {show(np.atleast_1d(values)[row])} is not a whole number of steps of "
-            raise InputError(cause + rows.show_width(step), row if np.ndim(values) else None)
-        return nearest
-
     for end in rows.noise or ():
-        in_steps(end, "the end of the noise", rows.show_width)
+        in_steps(rows, end, "the end of the noise", rows.show_width)
     if rows.readings is not None:
-        in_steps(rows.readings, "the reading", rows.show_value)
-    first, last = (in_steps(end, "the end", rows.show_value) for end in (windows.low, windows.high))
+        in_steps(rows, rows.readings, "the reading", rows.show_value)
+    first, last = (in_steps(rows, end, "the end", rows.show_value) for end in (windows.low, windows.high))
     wide = first < last
     first, last = first + (wide & (windows.closed == "right")), last - (wide & (windows.closed == "left"))
-    lowest, highest = np.ceil(rows.bounds[0] / step - STEP_SLACK), np.floor(rows.bounds[1] / step + STEP_SLACK)
-    first, last = np.maximum(first, lowest), np.minimum(last, highest)
-    _refuse_outside(rows, first > last)
-    return replace(rows, windows=Windows((first - 0.5) * step, (last + 0.5) * step, windows.weights, whole=True))
+    lowest, highest = bounds_on_steps(rows.bounds, step)
+    low, high = np.maximum((first - 0.5) * step, lowest), np.minimum((last + 0.5) * step, highest)
+    refuse_outside(rows, low >= high)
+    return replace(rows, windows=Windows(low, high, windows.weights, whole=True))

@@ -109,6 +109,10 @@ class TiltedWindow(Likelihood):
     def is_flat(self) -> bool:
         return self.rate == 0
 
+    @property
+    def is_shaped(self) -> bool:
+        return False
+
     def check(self, has_step: bool, has_bounds: bool) -> None:
         if has_step:
             raise InputError("a tilt is a density, so it cannot be used with whole steps")

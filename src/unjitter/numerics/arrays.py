@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Index = Ints | Bools | slice
 # Stands in for infinity in arithmetic.
 HUGE = 1e300
 

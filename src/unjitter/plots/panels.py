@@ -146,10 +146,11 @@ class Panels:
         longest = _MOST_WIDTHS * float(np.median(high - low))
         close_up = 0 < longest < min(self.extent[1] - self.extent[0], np.ptp(x)) and len(x) > 20 * _MOST_WIDTHS
         first, last = _fullest(x, longest) if close_up else self.extent
+        middles = rows.likelihood.take(chosen).middles(low, high)
         order, seen = np.argsort(x), (x >= first) & (x <= last)
         if rows.width:
             ax.fill_between(*(self._place(part[order]) for part in (x, low, high)), color=WINDOWS, lw=0, label="window")
-            middle = self._place((low + high)[order] / 2)
+            middle = self._place(middles[order])
             ax.plot(self._place(x[order]), middle, color=READINGS, lw=1, ls="--", label="midpoint")
         else:
             ax.vlines(*map(self._place, (x, low, high)), color=WINDOWS, lw=1, label="window")
@@ -167,13 +168,14 @@ class Panels:
             raise InputError('kind="sequence" is for fits with sequence=True')
         rows = self._rows
         total = len(rows if rows.present is None else rows.present)
-        parts = (rows.windows.low, rows.windows.high, self.scene.estimates)
-        low, high, estimates = (self._place(rows.spread(part)) for part in parts)
+        ends = rows.windows.low, rows.windows.high
+        parts = (*ends, rows.likelihood.middles(*ends), self.scene.estimates)
+        low, high, middles, estimates = (self._place(rows.spread(part)) for part in parts)
         start = int(np.isfinite(low).argmax())
         shown = slice(start, min(start + _MOST_MOMENTS, total))
         numbers = np.arange(shown.start, shown.stop) + 1
         ax.vlines(numbers, low[shown], high[shown], color=WINDOWS, lw=min(900 / len(numbers), 6), label="window")
-        ax.plot(numbers, (low + high)[shown] / 2, "o", ms=2, mew=0, color=READINGS, label="midpoint")
+        ax.plot(numbers, middles[shown], "o", ms=2, mew=0, color=READINGS, label="midpoint")
         ax.plot(numbers, estimates[shown], color=RECOVERED, lw=1.4, label="estimate")
         ax.set(xlabel="row", xlim=(shown.start, shown.stop + 1))
         ax.legend(loc="upper right", ncols=3, fontsize="small", framealpha=0.85, edgecolor="none")

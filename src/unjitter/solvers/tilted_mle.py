@@ -17,7 +17,7 @@ from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.jit import kernel
 from unjitter.numerics.places import occupied
 from unjitter.solvers.range_solver import REQUIRED_GAP, TARGET_GAP, choose_cells, not_converged, turnbull
-from unjitter.solvers.tilted_newton import solve_on_support
+from unjitter.solvers.tilted_newton import solve_tilted
 
 _MOST_PASSES = 100  # several times what is ever needed
 _LEVEL = 1e-12  # a logarithm of q that varies by less is constant but for rounding
@@ -106,7 +106,7 @@ def _maximise(problem: Problem, stretch: Floats) -> tuple[Floats, float, float]:
     gap = 1.0
     for _ in range(_MOST_PASSES):
         small, merged = problem.restrict(chosen)
-        found = solve_on_support(*small, mass[chosen], gap)
+        found = solve_tilted(*small, mass[chosen], gap)
         mass[chosen] = found = found / found.sum()
         units = small.log_q[small.first]
         row_probability = _sliding_sums(found, small.log_q, small.first, small.stop, units)

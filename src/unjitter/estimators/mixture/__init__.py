@@ -1,6 +1,6 @@
 """The default method: Bayes' rule against the posterior mean of a mixture of spikes and bumps of any widths."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -10,10 +10,12 @@ from unjitter.estimators.mixture.closed_steps import ClosedSteps
 from unjitter.estimators.mixture.joining import as_distribution, as_prior
 from unjitter.estimators.mixture.partial_fit import KeptDraws, PartialFit, fit_part
 from unjitter.estimators.mixture.points import find_points
+from unjitter.estimators.mixture.shaped_fit import fit_shaped
 from unjitter.estimators.mixture.standardized import SUMMARY_ROWS
 from unjitter.estimators.posterior import Posterior
 from unjitter.estimators.ungrouping import ungroup
 from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.noise_tables import CELLS_PER_SD
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Floats, Ints
@@ -54,11 +56,12 @@ class MixturePosterior(Posterior):
         # An interval that ends inside a spike holds all of its rows or none, so it reaches a little further.
         low, high = rows.windows.low, rows.windows.high
         span = np.ptp(np.append(self.prior.low[:1], self.prior.high[-1:])) if len(self.prior.mass) else np.inf
-        further = np.nan_to_num(np.minimum(high - low, span), posinf=0) * self.spike_uncertainty
+        core = rows.likelihood.core(low, high)
+        further = np.nan_to_num(np.minimum(core.high - core.low, span), posinf=0) * self.spike_uncertainty
         found = Posterior(self.prior).quantiles(rows, levels)
         for line, level in zip(found, levels, strict=True):
             line += np.sign(level - 0.5) * further
-        return np.clip(found, low, high, out=found)
+        return np.clip(found, *rows.likelihood.support(low, high), out=found)
 
 
 @dataclass(frozen=True)
@@ -68,39 +71,55 @@ class Mixture:
     name: ClassVar[str] = "auto"
 
     def fit(self, rows: Observations) -> MixturePosterior:
-        return _fit(rows.counted)
+        found = _fit(rows.counted)
+        return found if rows.beyond is None else replace(found, distribution=found.distribution.above(rows.beyond))
 
 
 def _fit(rows: Observations) -> MixturePosterior:
     if (steps := ClosedSteps.find(rows)) is not None:
         stepped = _fit(steps.counted(rows))
-        return MixturePosterior(steps.atoms(stepped.distribution), steps.atoms(stepped.prior), 0.0, 1.0)
+        draws = () if rows.truncation is None else tuple(map(steps.draws, stepped.draws))
+        return MixturePosterior(steps.atoms(stepped.distribution), steps.atoms(stepped.prior), 0.0, 1.0, draws)
     tally = rows.tally
     if tally.low[0] == -np.inf and not (informative := np.isfinite(tally.low) | np.isfinite(tally.high)).all():
         tally = tally.take(informative) if informative.any() else tally
     as_one = rows.mean is not None or rows.tail is not None
-    borders = [0, *([] if as_one else _group_starts(tally)), len(tally.low)]
+    separable = not (as_one or rows.likelihood.is_shaped) and rows.truncation is None
+    borders = [0, *(_group_starts(tally) if separable else []), len(tally.low)]
     parts = [_fit_group(tally.take(slice(start, stop)), rows) for start, stop in pairwise(borders)]
     if as_one and tally.high[-1] == np.inf:  # the open bin is known as far as its tail's last cell
         last, end = parts[0].posterior.knots[-2:]
         tally = Tally(
             np.append(tally.low, last), np.append(tally.high[:-1], [last, end]), np.pad(tally.counts, (0, 1)), None
         )
+    atom_share = float(sum(part.atom_weight for part in parts) / tally.counts.sum())
+    spike_uncertainty = _spike_uncertainty(tally, rows, sum(part.spikes for part in parts), atom_share)
+    if (stands_for := parts[0].stands_for) is not None:
+        knots = parts[0].posterior.knots
+        cell = np.searchsorted(knots[1:-1], tally.low)
+        cell += knots[np.minimum(cell + 2, len(knots) - 1)] == tally.low  # a point has a cell of its own
+        tally = tally._replace(counts=tally.counts * stands_for[cell.clip(max=len(stands_for) - 1)])
     return MixturePosterior(
         distribution=as_distribution([part.posterior for part in parts], rows, tally),
         prior=as_prior([part.prior for part in parts], rows.step),
-        spike_uncertainty=_spike_uncertainty(tally, rows, sum(part.spikes for part in parts)),
-        atom_share=float(sum(part.atom_weight for part in parts) / tally.counts.sum()),
+        spike_uncertainty=spike_uncertainty,
+        atom_share=atom_share,
         draws=tuple(part.draws for part in parts if part.draws is not None),
     )
 
 
-def _spike_uncertainty(tally: Tally, rows: Observations, spikes: float) -> float:
+def _spike_uncertainty(tally: Tally, rows: Observations, spikes: float, atom_share: float) -> float:
     if rows.step is not None:
         return 0.0
     rounding = step / rows.width / 2 if rows.width and (step := tally.step) < rows.width / 2 else 0.0
     rows_per_spike = tally.counts.sum() / rows.design_effect / max(spikes, 1)
-    return float(_BLUR / np.sqrt(rows_per_spike + _BLUR_ROWS) + rounding)
+    blur = float(_BLUR / np.sqrt(rows_per_spike + _BLUR_ROWS))
+    if rows.parts is None:
+        return blur + rounding
+    # Noise with soft edges hides much more: any bump whose variance is within a standard error of the readings'.
+    core = rows.likelihood.core(rows.windows.low, rows.windows.high)
+    softness = CELLS_PER_SD * rows.likelihood.resolution(rows.windows) / np.quantile(core.high - core.low, 0.25)
+    return blur + float(np.sqrt(atom_share) * softness * (2 / rows_per_spike) ** 0.25)
 
 
 def _group_starts(tally: Tally) -> Ints:
@@ -124,9 +143,11 @@ def _finite_median(values: Floats) -> float:
 
 
 def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
+    if rows.likelihood.is_shaped:
+        return fit_shaped(rows)
     points = find_points(tally, rows)
     plain = not len(points) or (rows.bins is not None and not _on_closed_ends(points, tally, rows))
-    if plain and rows.likelihood.is_flat and (ungrouped := ungroup(tally, rows)):
+    if plain and rows.is_plain and (ungrouped := ungroup(tally, rows)):
         return PartialFit(*ungrouped)
     if rows.mean is not None or rows.tail is not None:
         raise InputError("a known mean and a tail are for bins, and these windows overlap")

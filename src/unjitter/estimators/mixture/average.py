@@ -40,8 +40,13 @@ def mean_mixture(
         )
         coarse = distinct(np.clip(coarse, windows.lowest, windows.highest))
         mass += rebinned(coarse, mass_between(components[rounded], coarse, windows, lattice), knots)
+    return knots, with_unseen(mass, knots, windows)
+
+
+def with_unseen(mass: Floats, knots: Floats, windows: StandardizedWindows) -> Floats:
+    """With a little everywhere, for values unlike any seen."""
     widths = np.diff(knots)
-    return knots, np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, windows)
+    return np.maximum(mass, 0) + np.where(np.isinf(widths), 1, widths) * _unseen_density(knots, windows)
 
 
 def _with_margins(ends: Floats, windows: StandardizedWindows, lattice: Lattice | None) -> Floats:

@@ -7,8 +7,9 @@ from unjitter.estimators.mixture.chain import LANES, BinnedLikelihood
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.shapes import SHAPES
 from unjitter.estimators.mixture.standardized import StandardizedWindows
-from unjitter.likelihoods.likelihood import Likelihood, Pieces
-from unjitter.numerics.arrays import HUGE
+from unjitter.likelihoods.likelihood import FLAT, Likelihood, Pieces
+from unjitter.likelihoods.matrix import Matrix
+from unjitter.numerics.arrays import HUGE, Floats
 
 # A likelihood is taken as constant on so many pieces for each unit of a window. Each costs as much as a flat window.
 _PIECES, _MOST_PIECES = 8, 64
@@ -54,4 +55,28 @@ def binned_likelihood(
         lowest=float(windows.lowest),
         highest=float(windows.highest),
         pins=windows.pins,
+        blur=windows.blur,
+        matrix=np.empty(0),
+        columns=np.empty((0, 3), np.int64),
     )
+
+
+def of_cells(knots: Floats, windows: StandardizedWindows, lattice: Lattice | None = None) -> BinnedLikelihood:
+    """With a flat window between each two knots."""
+    counts = np.ones(len(knots) - 1)
+    cells = Bins(knots[:-1], knots[1:], counts, counts)
+    return binned_likelihood(cells, weighted_pieces(cells, FLAT), windows, lattice)
+
+
+def of_matrix(matrix: Matrix, counts: Floats, knots: Floats, windows: StandardizedWindows) -> BinnedLikelihood:
+    """The matrix has a line for each count, and a column between each two knots."""
+    cells, lengths = of_cells(knots, windows), np.diff(matrix.indptr)
+    first = matrix.indices[matrix.indptr[:-1]]
+    order = np.argsort(first, kind="stable")
+    every = np.arange(len(cells.counts))
+    top = np.searchsorted(np.maximum.accumulate((first + lengths)[order]), every, "right")
+    stop = np.searchsorted(first[order], every, "right")
+    offsets = np.append(0, np.cumsum(stop - top))
+    values = np.zeros(offsets[-1])
+    values[(offsets[:-1] - top)[matrix.indices] + np.repeat(np.argsort(order), lengths)] = matrix.data
+    return cells._replace(counts=counts[order], matrix=values, columns=np.column_stack((top, stop, offsets[:-1])))

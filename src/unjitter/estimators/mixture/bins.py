@@ -13,7 +13,7 @@ from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
 from unjitter.estimators.mixture.standardized import SAME_PLACE, StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.numerics.arrays import HUGE, Floats, Ints, sum_by
+from unjitter.numerics.arrays import HUGE, Bools, Floats, Ints, sum_by
 from unjitter.numerics.ties import dodged, grid_below, quantized
 
 # Grids, in units. The finest loses next to nothing; coarser ones serve where it would make more than enough bins.
@@ -95,19 +95,33 @@ def _snap(windows: StandardizedWindows, *candidates: Floats) -> Bins:
     """Move each end to the nearest among the candidate knots, the fixed ones and the bounds."""
     limits = windows.lowest, windows.highest
     knots = distinct(np.sort(np.concatenate((*candidates, windows.fixed_knots, limits)).clip(*limits)))
-    finite = knots.clip(-HUGE, HUGE)
-    borders = finite[:-1] + dodged(0.5) * np.diff(finite)
+    borders = _borders(knots)
     low, high, counts, exact = windows.low, windows.high, windows.counts, windows.exact
     if windows.one_width and _DENSE * len(borders) < len(low):
         # The rows between two borders are a run, so one of each run will do.
         runs = np.unique(np.concatenate([[0], *(np.searchsorted(ends, borders, "right") for ends in (low, high))]))
         runs = runs[runs < len(low)]
         low, high, counts, exact = low[runs], high[runs], np.add.reduceat(counts, runs), exact[runs]
+    return binned(knots, *nearest_knots(knots, low, high), counts, exact)
+
+
+def _borders(knots: Floats) -> Floats:
+    finite = knots.clip(-HUGE, HUGE)
+    return finite[:-1] + dodged(0.5) * np.diff(finite)  # type: ignore[no-any-return]
+
+
+def nearest_knots(knots: Floats, low: Floats, high: Floats) -> tuple[Ints, Ints]:
+    """For both ends of each window. A window that would vanish takes the cell that holds it."""
+    borders = _borders(knots)
     first, stop = np.searchsorted(borders, low), np.searchsorted(borders, high)
-    # A window that would vanish takes the cell that holds it.
     narrow = np.flatnonzero(first == stop)
     stop[narrow] = np.clip(np.searchsorted(knots, high[narrow] - SAME_PLACE), 1, len(knots) - 1)
     first[narrow] = stop[narrow] - 1
+    return first, stop
+
+
+def binned(knots: Floats, first: Ints, stop: Ints, counts: Floats, exact: Bools) -> Bins:
+    """Rows between the same two knots, as one."""
     keys, which = _unique_keys(first * len(knots) + stop, len(knots) ** 2)
     first, stop = np.divmod(keys, len(knots))
     return Bins(knots[first], knots[stop], sum_by(which, counts), inexact=sum_by(which, counts * ~exact), knots=knots)

@@ -58,8 +58,12 @@ class CellLikelihood(NamedTuple):
 
     def mean_posterior(self, mass: Floats) -> Floats:
         """One EM step: where the true values of the rows that are not exact lie."""
-        ratios = self.factor * (self.rows.inexact / self.probability(mass))[self.row]
-        score = sum_by(self.end_cells.ravel(), (self.fractions * ratios).ravel(), len(mass))
+        return mass * self.cover(self.rows.inexact / self.probability(mass))
+
+    def cover(self, values: Floats) -> Floats:
+        """For each cell, the sum over the rows of their value times their likelihood there."""
+        ratios = self.factor * values[self.row]
+        score = sum_by(self.end_cells.ravel(), (self.fractions * ratios).ravel(), self.whole.cells)
         # A running sum would lose ordinary rows beside a very unlikely one, so each range of sizes has its own.
         ratios = ratios * (self.whole.first < self.whole.stop)
         while (largest := ratios.max()) > 0:
@@ -67,4 +71,4 @@ class CellLikelihood(NamedTuple):
             covering = self.whole.cover(alike)
             score += covering * (covering > _ONE_SUM * largest / 2)  # anything less is rounding error
             ratios -= alike
-        return mass * score
+        return score

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.numerics.arrays import Floats
+from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.jit import bare_kernel, helper
 
 # Every window keeps this much mass, so that a row can be abandoned, at a price, and nothing divides by zero.
@@ -37,6 +37,9 @@ _MOST_BETWEEN = 64
 _KEYS_PER_MOVE = 16
 # Among more components than this, the search for the nearest would cost more than the move.
 _MOST_SEARCHED = 256
+# So many entries of a matrix cost as much as one window.
+_ENTRIES_PER_WINDOW = 8
+_BOX = 2.0  # the kind that is spread evenly
 
 
 class Component(NamedTuple):
@@ -62,7 +65,11 @@ class BinnedLikelihood(NamedTuple):
     Lines from `pieces` on hold the same pieces as a component sees them that is rounded, by at most `rounding`. The
     last column holds the bounds, which `lowest` and `highest` repeat. `rise` is how much the tilt's
     logarithm changes across a piece. `reach` is the highest end so far. A spike beyond one of the `pins` lies on it,
-    which gives a bound that can be an atom its prior probability.
+    which gives a bound that can be an atom its prior probability. A spike is a box with the deviation `blur`, if any.
+
+    With a `matrix`, the windows are cells, and `counts` are those of rows that each weigh the cells in their own way.
+    Each line of `columns` gives a cell's first row, the one past its last, and where the matrix holds them.
+    A negative count divides by a row's chance of being seen.
     """
 
     low: Floats
@@ -79,6 +86,9 @@ class BinnedLikelihood(NamedTuple):
     lowest: float
     highest: float
     pins: tuple[float, float]
+    blur: float
+    matrix: Floats
+    columns: Ints
 
 
 class Prior(NamedTuple):
@@ -92,12 +102,16 @@ class Prior(NamedTuple):
 
 
 class State(NamedTuple):
-    """Room for the components, how many there are of each kind with the prior's counts, and each window's mass."""
+    """Room for the components, how many there are of each kind with the prior's counts, and each row's mass.
+
+    `change` is room for what a move does to the windows, and `row_change` to the rows, which without a matrix they are.
+    """
 
     mixture: Floats
     kinds: Floats
     row_probability: Floats
     change: Floats
+    row_change: Floats
 
 
 @helper
@@ -141,14 +155,16 @@ def _extent(shapes: Floats, component: Component) -> tuple[int, float, float]:
 @helper
 def _pinned(binned: BinnedLikelihood, component: Component) -> Component:
     kind, mass, mean, sd = component
-    return component if sd > 0 else Component(kind, mass, min(max(mean, binned.pins[0]), binned.pins[1]), sd)
+    if sd > 0:
+        return component
+    return Component(_BOX if binned.blur else kind, mass, min(max(mean, binned.pins[0]), binned.pins[1]), binned.blur)
 
 
 @helper
 def _span(binned: BinnedLikelihood, component: Component) -> tuple[int, int]:
     """The windows that a component can touch."""
     if component.mass == 0:
-        return len(binned.counts), 0
+        return binned.low.shape[1], 0
     _, start, end = _extent(binned.shapes, component)
     margin = binned.rounding * (component.kind >= len(binned.shapes))
     first, stop = _rank(binned.reach, start - margin), _rank(binned.starts, end + margin)
@@ -201,7 +217,7 @@ def _add(binned: BinnedLikelihood, component: Component, sign: float, span: tupl
     mass = sign * component.mass
     _, start, end = _extent(binned.shapes, component)
     if start - binned.rounding <= binned.lowest or end + binned.rounding >= binned.highest:
-        bounds = len(binned.counts)
+        bounds = binned.low.shape[1] - 1
         out[bounds] = 0.0
         _add_line(binned, line, component, 1.0, bounds, bounds + 1, out)
         if out[bounds] < LEAST_INSIDE:
@@ -210,6 +226,21 @@ def _add(binned: BinnedLikelihood, component: Component, sign: float, span: tupl
     for piece in range(binned.pieces):
         _add_line(binned, line + piece, component, mass, span[0], span[1], out)
     return True
+
+
+@helper
+def _weigh_cells(binned: BinnedLikelihood, cells: Floats, first: int, stop: int, out: Floats) -> int:
+    """Add the matrix times the masses of some cells, and count the entries that this took."""
+    entries = 0
+    for cell in range(first, stop):
+        mass = cells[cell]
+        if mass != 0:
+            top, size = np.uint64(binned.columns[cell, 0]), np.uint64(binned.columns[cell, 1] - binned.columns[cell, 0])
+            offset = np.uint64(binned.columns[cell, 2])
+            for i in range(size):
+                out[top + i] += mass * binned.matrix[offset + i]
+            entries += np.int64(size)  # type: ignore[assignment]
+    return entries
 
 
 @helper
@@ -389,7 +420,7 @@ def _attempt(binned: BinnedLikelihood, state: State, edits: Edits, needed: float
     old, new, partner, new_partner = edits
     edits = _pinned(binned, old), _pinned(binned, new), _pinned(binned, partner), _pinned(binned, new_partner)
     spans = (_span(binned, edits[0]), _span(binned, edits[1]), _span(binned, edits[2]), _span(binned, edits[3]))
-    first, stop = len(binned.counts), 0
+    first, stop = binned.low.shape[1], 0
     touched = 0
     for start, end in spans:
         first, stop = min(first, start), max(stop, end)
@@ -401,6 +432,12 @@ def _attempt(binned: BinnedLikelihood, state: State, edits: Edits, needed: float
     for e in range(4):
         if edits[e].mass > 0 and not _add(binned, edits[e], 1.0 if e & 1 else -1.0, spans[e], change):
             return False, touched
+    if len(binned.matrix) and first < stop:
+        cells, first_cell, stop_cell = change, first, stop
+        change, first, stop = state.row_change, binned.columns[first, 0], binned.columns[stop - 1, 1]
+        for i in range(np.uint64(first), np.uint64(stop)):
+            change[i] = 0.0
+        touched += stop - first + _weigh_cells(binned, cells, first_cell, stop_cell, change) // _ENTRIES_PER_WINDOW
     if not _log_likelihood_ratio(binned.counts, row_probability, change, first, stop) > needed:
         return False, touched
     for i in range(np.uint64(first), np.uint64(stop)):
@@ -497,7 +534,14 @@ def run(
     mixture = state.mixture
     for k in range(count):
         component = _pinned(binned, _load(mixture, k))
-        _add(binned, component, 1.0, _span(binned, component), state.row_probability)
+        _add(
+            binned,
+            component,
+            1.0,
+            _span(binned, component),
+            state.change if len(binned.matrix) else state.row_probability,
+        )
+    _weigh_cells(binned, state.change, 0, len(binned.columns), state.row_probability)
     made = drawn = 0
     while made < moves and work > 0:
         made += 1

@@ -28,6 +28,9 @@ def as_prior(parts: Sequence[Histogram], step: float | None) -> Distribution:
 def as_distribution(parts: Sequence[Histogram], rows: Observations, tally: Tally) -> Distribution:
     """Adds the exact rows as atoms, and claims nothing of a tail past the last finite end."""
     low, high, mass = _cells(parts, rows.step)
+    if rows.truncation is not None or rows.likelihood.is_shaped:  # these leave a little past the outermost windows
+        inside = (high > tally.low[0]) & (low < tally.high.max())
+        mass = mass * (inside | ((low == high) & (high >= tally.low[0]) & (low <= tally.high.max())))
     kept = np.flatnonzero(mass > 0)
     low, high, mass = low[kept], high[kept], mass[kept]
     if len(kept) and rows.step is None:

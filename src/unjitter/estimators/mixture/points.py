@@ -4,6 +4,7 @@ Elsewhere the method works with stretches, and it makes no difference whether a 
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from unjitter.likelihoods.tally import Tally
 from unjitter.numerics.arrays import Bools, Floats, sum_by
 from unjitter.numerics.ties import dodged
 
+# A spike's mass counts unseen rows too, so under truncation a chance tie would distort it. Only heaps are points.
+_HEAP_ROWS, _HEAP_SHARE = dodged(4), dodged(0.01)
 _MOST_POINTS = 200  # each adds bins
 # A point becomes a cell that reaches this many units to either side. An end within a small part of that is on it.
 _RADIUS, _ON_POINT = 1e-5, 1e-7
@@ -23,7 +26,7 @@ _TOWARDS_NEXT = dodged(0.7)
 def find_points(tally: Tally, rows: Observations) -> Floats:
     """Of the points that rows share, those that most depend on, ascending."""
     exact = tally.low == tally.high
-    if not (exact.any() or rows.windows.closed == "both") or exact.all():
+    if not (exact.any() or rows.windows.closed == "both") or (exact.all() and rows.truncation is None):
         return np.empty(0)
     one_row = rows.design_effect
     if rows.windows.closed == "both":
@@ -33,6 +36,8 @@ def find_points(tally: Tally, rows: Observations) -> Floats:
     else:
         values, weights = tally.low[exact], tally.counts[exact]
         shared = (weights > SEVERAL_ROWS * one_row) | np.isin(values, rows.bounds)
+    if rows.truncation is not None:
+        shared &= weights > max(_HEAP_ROWS * one_row, _HEAP_SHARE * tally.counts.sum())
     shared &= np.isfinite(values)
     return np.sort(values[shared][np.argsort(-weights[shared], kind="stable")[:_MOST_POINTS]])
 
@@ -50,10 +55,7 @@ def held_bounds(tally: Tally, rows: Observations, windows: StandardizedWindows) 
 def make_room(windows: StandardizedWindows, points: Floats, closed: tuple[Bools, Bools]) -> StandardizedWindows:
     """Give each point a tiny cell, which closed ends there take in and open ends leave out."""
     places = windows.place(points)
-
-    def outwards(ends: Floats | float, holds: Bools | bool) -> Floats:
-        return np.where(np.abs(_nearest(places, ends) - ends) < _ON_POINT, np.where(holds, _RADIUS, -_RADIUS), 0)
-
+    outwards = partial(room_at_points, places)
     low, high = windows.low - outwards(windows.low, closed[0]), windows.high + outwards(windows.high, closed[1])
     below, above = float(outwards(windows.lowest, True)), float(outwards(windows.highest, True))
     knots = [places - _RADIUS, places + _RADIUS]
@@ -70,6 +72,11 @@ def make_room(windows: StandardizedWindows, points: Floats, closed: tuple[Bools,
         fixed_knots=np.concatenate(knots),
         pins=(float(windows.lowest) if below else -np.inf, float(windows.highest) if above else np.inf),
     )
+
+
+def room_at_points(places: Floats, ends: Floats | float, holds: Bools | bool) -> Floats:
+    """How far outwards each end moves, to take in the cell of a point that it is on, or to leave it out."""
+    return np.where(np.abs(_nearest(places, ends) - ends) < _ON_POINT, np.where(holds, _RADIUS, -_RADIUS), 0)
 
 
 def to_user(knots: Floats, windows: StandardizedWindows, points: Floats) -> Floats:

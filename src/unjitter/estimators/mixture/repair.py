@@ -6,12 +6,11 @@ shape within them. If the fit is right, the deviance is on average at most the a
 fit moves towards the alternative by the share of the deviance that is beyond that (James and Stein, 1961).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from unjitter.estimators.mixture.cell_likelihood import CellLikelihood
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.numerics.arrays import Floats, Ints
@@ -33,24 +32,29 @@ class Repair(NamedTuple):
 
 
 def repair(
-    mass: Floats, knots: Floats, likelihood: CellLikelihood, npmle: Distribution, windows: StandardizedWindows
+    mass: Floats,
+    knots: Floats,
+    log: Callable[[Floats], float],
+    npmle: Distribution,
+    windows: StandardizedWindows,
+    stride: float = 1.0,
 ) -> Repair:
+    """`log` gives the log-likelihood of masses, from one distinct row in every `stride`."""
     cuts, npmle_upto = _known_to(npmle, knots, windows)
     # Thinned rows hold the shares of coarse blocks as well as all the rows do, but not those of fine ones.
-    stride = len(windows.counts) / len(likelihood.rows.counts)
     most = min(windows.tempering * windows.total / stride**2, _FINER**2 * len(cuts))
 
     # The NPMLE of a table is efficient. That of other rows is lumpy, and gains by cutting off tails that are real.
     is_table = not windows.one_width and windows.tempering * windows.total > 2 * len(windows.counts)
 
     before = mass
-    log_likelihood = likelihood.log(mass)
+    log_likelihood = log(mass)
     upto = (np.append(0, np.cumsum(mass))[cuts] / mass.sum() + npmle_upto) / 2
     for chosen in _partitions(upto, most):
         block_mass = np.diff(npmle_upto[chosen])
         starts = cuts[chosen]
         alternative = mass * np.repeat(block_mass * mass.sum() / np.add.reduceat(mass, starts[:-1]), np.diff(starts))
-        deviance = 2 * windows.tempering * (likelihood.log(alternative) - log_likelihood)
+        deviance = 2 * windows.tempering * (log(alternative) - log_likelihood)
         # Where masses cannot be negative, the mean deviance is at most twice the number that are positive.
         positive = int(np.count_nonzero(block_mass))
         freedom = min(len(block_mass) - 1, 2.0 * positive)
@@ -58,7 +62,7 @@ def repair(
             freedom = max(freedom - _USED, freedom / 2)
         if deviance > freedom:
             mass = alternative + (mass - alternative) * (freedom / deviance)
-            log_likelihood = likelihood.log(mass)
+            log_likelihood = log(mass)
     return Repair(mass, float(np.abs(mass - before).sum() / mass.sum() / 2))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from unjitter.estimators.mixture import chain
-from unjitter.estimators.mixture.binned_likelihood import binned_likelihood, weighted_pieces
+from unjitter.estimators.mixture.binned_likelihood import of_cells
 from unjitter.estimators.mixture.bins import Bins
 from unjitter.estimators.mixture.chain import BinnedLikelihood, Prior, State
 from unjitter.estimators.mixture.lattice import Lattice
@@ -15,7 +15,6 @@ from unjitter.estimators.mixture.pilot import PilotCells
 from unjitter.estimators.mixture.shapes import KIND, MASS, NARROW_BELL, SD, SHAPE_COUNTS, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.estimators.mixture.starts import birth_places, smooth_start, spiky_start
-from unjitter.likelihoods.likelihood import FLAT
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.threads import in_threads
 
@@ -36,6 +35,7 @@ _TRIAL, _BURN_IN = 0.15, 0.15
 _OVERLAP_AT_FIRST, _COOLING = 100, 6.0
 # Mixtures kept: enough for a smooth mean, but fewer where their number times the bins would pass this cost.
 _FEWEST_KEPT, _MOST_KEPT, _AVERAGING_WORK = 4, 120, 3e7
+_KEPT_FOR_INTERVALS = 480  # a dozen then lie beyond each limit of a 95% interval
 # Work, in windows touched, which trades the chain's noise for time: a base and more for each row, or enough for each of
 # the start's components. A few rows need less, by their square, and the most keeps a fit to a fraction of a second.
 _BASE_WORK, _WORK_PER_ROW, _WORK_PER_COMPONENT, _WORK_PER_PAIR, _MOST_WORK = 3.8e6, 6.5e3, 7e5, 400, 6e7
@@ -50,6 +50,8 @@ _SEEDS_PER_STAGE, _KEYS_PER_SEED, _KEYS_PER_CALL = 8, 1 << 48, 1 << 32
 # One call of the kernel does no more than this, a fraction of a second's work, so that Ctrl-C is heard.
 _WORK_PER_CALL = 2e8
 _WORTH_A_THREAD = 5e6  # less would not repay starting one
+# The chance of being seen has a floor far above a row's own. With both on one floor, the row would be certain.
+_LEAST_SEEN = 1e-3
 _NO_DRAWS = np.empty((0, 0, 4))
 _UNLIMITED_MOVES = 1 << 40
 
@@ -137,32 +139,33 @@ class Sampler:
         room[: len(mixture)] = mixture
         room[: len(mixture), MASS] = mixture[:, MASS].clip(self.prior.lightest, self.prior.heaviest)
         room[: len(mixture), SD] = mixture[:, SD].clip(self.prior.narrowest[kind], self.prior.widest[kind])
-        size = len(self.binned.counts) + 1
-        return State(room, kinds, np.full(size, chain.FLOOR), np.empty(size))
+        return _with_room(self.binned, room, kinds, chain.FLOOR)
+
+
+def _with_room(binned: BinnedLikelihood, mixture: Floats, kinds: Floats, floor: float) -> State:
+    size = len(binned.counts) + 1
+    start = np.where(np.append(binned.counts, 0) < 0, _LEAST_SEEN, floor)
+    return State(mixture, kinds, start, np.zeros(binned.low.shape[1]), np.empty(size))
 
 
 def row_probabilities(binned: BinnedLikelihood, components: Floats) -> Floats:
     """The components' mass in each window. A run of no moves finds it, and reads nothing of the prior."""
-    found = np.zeros(len(binned.counts) + 1)
     unread = np.empty(0)
-    state = State(components, kinds=unread, row_probability=found, change=unread)
+    state = _with_room(binned, components, unread, 0.0)
     chain.run(binned, Prior(1.0, 1.0, 1.0, unread, unread), unread, state, len(components), 0, 0, 0.0, _NO_DRAWS)
-    return found[:-1]
+    return state.row_probability[:-1]
 
 
 def mass_between(
     components: Floats, knots: Floats, windows: StandardizedWindows, lattice: Lattice | None = None
 ) -> Floats:
-    counts = np.ones(len(knots) - 1)
-    cells = Bins(knots[:-1], knots[1:], counts, counts)
-    binned = binned_likelihood(cells, weighted_pieces(cells, FLAT), windows, lattice)
-    return row_probabilities(binned, components)[: len(counts)]
+    return row_probabilities(of_cells(knots, windows, lattice), components)[: len(knots) - 1]
 
 
 def draw_mixtures(
-    binned: BinnedLikelihood, bins: Bins, windows: StandardizedWindows, cells: PilotCells | None
+    binned: BinnedLikelihood, bins: Bins, windows: StandardizedWindows, cells: PilotCells | None, for_intervals: bool
 ) -> Draws:
-    """Mixtures from the posterior.
+    """Mixtures from the posterior: more of them, if they are also `for_intervals`.
 
     A chain crosses slowly between a smooth fit and one of many spikes. So it starts from each, and goes on from those
     that then fit about best.
@@ -171,7 +174,7 @@ def draw_mixtures(
     sampler = Sampler(binned, *_prior(windows, smooth, 2 * binned.rounding), birth_places(windows, cells))
     work = _budget(binned, windows, len(smooth))
     starts = [smooth]
-    if cells is not None:
+    if cells is not None and windows.has_spikes:
         starts.append(spiky_start(cells, windows, smooth))
     chains = range(len(starts))
     in_parallel = work > _WORTH_A_THREAD
@@ -179,7 +182,8 @@ def draw_mixtures(
     tried = in_threads(lambda k: sampler.anneal(starts[k], _TRIAL * work, k, overlaps[k]), chains, in_parallel)
     scores = [sampler.score(mixture) for mixture in tried] if len(tried) > 1 else [0.0]
     share = (1 / len(chains) - _TRIAL) * work
-    keep = int(np.clip(_AVERAGING_WORK / len(binned.counts), _FEWEST_KEPT, _MOST_KEPT)) // len(chains)
+    most = _KEPT_FOR_INTERVALS if for_intervals else _MOST_KEPT
+    keep = int(np.clip(_AVERAGING_WORK / len(binned.counts), _FEWEST_KEPT, most)) // len(chains)
 
     def draw(k: int) -> Draws:
         start = tried[k if scores[k] > max(scores) - _CLOSE else np.argmax(scores)]
@@ -201,6 +205,7 @@ def _prior(windows: StandardizedWindows, start: Floats, spacing: float) -> tuple
     # A rounded component must span several points: on one it would be a spike that paid nothing for its place.
     narrowest[1] = max(least, spacing)
     kinds[1, [SPIKE, NARROW_BELL]] = 0
+    kinds[0, [SPIKE, NARROW_BELL]] *= windows.has_spikes
     heaviest = _HEAVIEST * max(windows.total, _LIGHTEST)
     prior = Prior(_CAUCHY_SCALE * windows.spread, _LIGHTEST, heaviest, narrowest.ravel(), widest.ravel())
     return prior, kinds.ravel()

@@ -11,6 +11,7 @@ from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.tally import Tally, thin
+from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import Bools, Floats
 from unjitter.numerics.ties import dodged, quantized
 
@@ -56,6 +57,7 @@ class StandardizedWindows:
     `quantiles` are even ones of the middles of the windows, or of the NPMLE's cells. The `likelihood` is in these
     coordinates. Ends are `stepped` if they were recorded in steps, and `step` is that step if it is coarse and the
     axis plain. Binning keeps the `fixed_knots`. `pins` are the bounds, where they can be atoms.
+    `blur` is the deviation that a spike has, where cells cannot hold a point. Delays are continuous, and have none.
     """
 
     low: Floats
@@ -77,11 +79,13 @@ class StandardizedWindows:
     exact: Bools
     fixed_knots: Floats
     pins: tuple[float, float] = (-np.inf, np.inf)
+    blur: float = 0.0
+    has_spikes: bool = True
 
     @classmethod
     def of(cls, tally: Tally, rows: Observations, axis: Axis, npmle: Distribution | None = None) -> Self:
         """Rows of one width must be on the plain axis. For others, the `npmle` shows better where the values lie."""
-        one_width = tally.readings is not None or _have_one_width(tally)
+        one_width = tally.readings is not None or (rows.truncation is None and _have_one_width(tally))
         exact = tally.low == tally.high
         step = rows.step or tally.step
         if one_width and step > _SAME_WIDTH * (rows.width or tally.high[0] - tally.low[0]):
@@ -103,6 +107,11 @@ class StandardizedWindows:
             quantiles = _quantiles_of_cells(npmle, axis, low.min(), high.max())
         origin = quantiles[_PARTS // 2]
         lowest, highest = (_limits(tally, rows, axis, one_width) - origin) / unit
+        lowest = lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf
+        highest = highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf
+        if rows.truncation is not None:
+            seen = (_widest_limits(rows, rows.truncation.windows, axis) - origin) / unit
+            lowest, highest = np.where(np.isfinite(seen), seen, [lowest, highest])
         windows = cls(
             low=(tally.low - origin) / unit,
             high=(tally.high - origin) / unit,
@@ -116,8 +125,8 @@ class StandardizedWindows:
             quantiles=quantized((quantiles - origin) / unit, _RESOLUTION),
             step=step / unit if _FINE_STEP < step / unit < np.inf and axis == Axis() else 0.0,
             stepped=0 < step < np.inf,
-            lowest=lowest if lowest > (tally.low[0] - origin) / unit - MARGIN else -np.inf,
-            highest=highest if np.isinf(highest) or highest < (tally.high.max() - origin) / unit + MARGIN else np.inf,
+            lowest=lowest,
+            highest=highest,
             likelihood=rows.likelihood.rescaled(origin, unit),
             one_width=one_width,
             exact=exact,
@@ -201,12 +210,21 @@ def _tempering(tally: Tally, rows: Observations, one_width: bool) -> float:
 
 def _limits(tally: Tally, rows: Observations, axis: Axis, one_width: bool) -> Floats:
     """The bounds, on the axis. An outermost end that rows of many widths share, such as 0, is one by design."""
-    limits = axis.forward(np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5]))
+    limits = axis.forward(_stated_bounds(rows))
     if not one_width:
         for side, (ends, outermost) in enumerate([(tally.low, tally.low[0]), (tally.high, tally.high.max())]):
             if tally.counts[ends == outermost].sum() > SEVERAL_ROWS * rows.design_effect:
                 limits[side] = outermost
     return limits
+
+
+def _stated_bounds(rows: Observations) -> Floats:
+    return np.array(rows.bounds) + (rows.step or 0) * np.array([-0.5, 0.5])  # type: ignore[no-any-return]
+
+
+def _widest_limits(rows: Observations, limits: Windows, axis: Axis) -> Floats:
+    """Nothing can be known of values that no row could have had, so the outermost limits are bounds."""
+    return axis.forward(_stated_bounds(rows).clip(limits.low.min(), limits.high.max()))
 
 
 def _quantiles_of_cells(npmle: Distribution, axis: Axis, least: float, most: float) -> Floats:

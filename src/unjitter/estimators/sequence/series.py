@@ -90,13 +90,19 @@ class Series:
         origin = float(np.quantile(low, 0.5, method="lower"))
         width = (high - low) / cell
         middle = np.clip((low - origin) / cell + width / 2, -FARTHEST_CELL, FARTHEST_CELL)
-        return cls(middle, width, times, origin, cell, rows.likelihood)
+        return cls(middle, width, times, origin, cell, rows.likelihood.take(kept))
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, index: Ints | Bools | slice) -> Self:
-        return replace(self, middle=self.middle[index], width=self.width[index], times=self.times[index])
+        return replace(
+            self,
+            middle=self.middle[index],
+            width=self.width[index],
+            times=self.times[index],
+            row_likelihood=self.row_likelihood.take(index),
+        )
 
     @property
     def span(self) -> float:
@@ -136,8 +142,10 @@ class Series:
         middle, half = self.middle[:, None], self.width[:, None] / 2
         values = self.origin + self.cell * np.clip(places, middle - half, middle + half)
         low, high = (self.origin + self.cell * end for end in (middle - half, middle + half))
-        log_q = self.row_likelihood.log_weights(low, high, values)
-        return np.asarray(np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), _LEAST_LOG_WEIGHT)), np.float32)
+        log_q = self.row_likelihood.log_weights(low.T, high.T, values.T).T
+        return np.asarray(
+            np.exp(np.maximum(log_q - log_q.max(axis=1, keepdims=True), _LEAST_LOG_WEIGHT)), np.float32, order="C"
+        )
 
     @cached_property
     def likelihood(self) -> Singles:

@@ -1,0 +1,89 @@
+"""From a line list in the user's units to rows of delays."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from unjitter.data.columns import Column, as_column
+from unjitter.data.durations import DAY, TICKS
+from unjitter.data.measurements import EncodedRows, Measurements, Settings, as_weights, check_shape, single
+from unjitter.data.scales import Scale, TickScale, choose_scale
+from unjitter.data.times import finest_unit, unit_of
+from unjitter.likelihoods.line_list import from_line_list
+from unjitter.numerics.arrays import Floats, Interval
+from unjitter.numerics.errors import InputError
+
+_NAMES = ("start_low", "start_high", "end_low", "end_high")
+
+
+@dataclass(frozen=True, eq=False)
+class LineList(Measurements):
+    """`values` are the two ends of the first event and of the second, and `scale` is that of these times."""
+
+    cutoff: Column | None = None
+    growth: float = 0.0
+
+    @classmethod
+    def of(cls, ends: list[Any], cutoff: Any, growth: Any, weights: Any) -> Self:
+        columns = tuple(map(as_column, ends, _NAMES))
+        for column, name in zip(columns, _NAMES, strict=True):
+            check_shape(column, columns[0].shape, name, single=False)
+        if not isinstance(growth, Real):
+            raise InputError(f"growth must be a number, a rate per unit of time (for dates, per day), not {growth!r}")
+        limit, scale = single(cutoff, "cutoff"), choose_scale(columns[:2] if _has_times(columns[:2]) else columns[2:])
+        if isinstance(scale, TickScale) and scale.kind != "integer":  # a day is cut into parts, whatever was given
+            times = [column.values for column in (*columns, limit) if column is not None and column.kind in "mM"]
+            unit = finest_unit(*times, np.zeros(1, "m8[ms]"))
+            scale = replace(scale, kind=scale.kind.replace("date", "timestamp"), unit=unit, result_unit=unit)  # type: ignore[arg-type]
+        elif any(column.kind == "i" for column in columns):
+            scale = TickScale("integer")
+        return cls(columns, scale, weights=as_weights(weights, columns[0].shape), cutoff=limit, growth=float(growth))
+
+    def prepare(self) -> tuple[Settings, EncodedRows]:
+        clock = self.scale.centred(self.values, None)
+        day = DAY / TICKS[clock.unit] if isinstance(clock, TickScale) and clock.kind != "integer" else 1.0
+        scale = Scale()
+        if isinstance(clock, TickScale) and clock.kind != "integer":
+            scale = TickScale("duration", unit=clock.unit, result_unit=clock.unit)
+        start, end = self._event(clock, 0, day), self._event(clock, 2, day)
+        cutoff = np.inf
+        if self.cutoff is not None:
+            cutoff = float(clock.encode(self.cutoff, "the cut-off")[0])
+            is_date = _are_dates([self.cutoff]) and (unit_of(self.cutoff.values) == "D" or _are_dates(self.values[2:]))
+            cutoff += day * is_date
+            if np.isnan(cutoff):
+                raise InputError("the cut-off is missing")
+        rows = from_line_list(
+            start,
+            end,
+            cutoff=cutoff,
+            growth=self.growth / day,
+            weights=self.weights,
+            show_time=lambda time: clock.show(time, day).replace("T00:00:00", ""),
+            show_delay=scale.show,
+        )
+        settings = Settings(scale, closed="right", bounds=rows.bounds, growth=self.growth)
+        sample = EncodedRows(rows, scale, self.shape)
+        return settings.of(sample), sample
+
+    def _event(self, clock: Scale, first: int, day: float) -> Interval:
+        pair = self.values[first : first + 2]
+        low, high = (clock.encode(column, name) for column, name in zip(pair, _NAMES[first:], strict=False))
+        if isinstance(clock, TickScale):
+            low, high = _opened(low, high, -np.inf), _opened(high, low, np.inf)
+        return Interval(low, high + day * _are_dates(pair))
+
+
+def _has_times(columns: tuple[Column, ...]) -> bool:
+    return any(column.kind in "mM" for column in columns)
+
+
+def _are_dates(columns: tuple[Column, ...] | list[Column]) -> bool:
+    return choose_scale(columns if len(columns) == 2 else [*columns, *columns]).kind == "date"
+
+
+def _opened(end: Floats, other: Floats, infinity: float) -> Floats:
+    """Times have no infinity, so one missing end is an open one."""
+    return np.where(np.isnan(end) & ~np.isnan(other), infinity, end)

@@ -1,0 +1,91 @@
+"""The default method for a likelihood of any shape, which the chain reads as a matrix of rows and cells."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unjitter.estimators.mixture.average import with_unseen
+from unjitter.estimators.mixture.axis import Axis, choose_axis
+from unjitter.estimators.mixture.binned_likelihood import of_matrix
+from unjitter.estimators.mixture.bins import Bins
+from unjitter.estimators.mixture.limits import Unseen, signed_counts
+from unjitter.estimators.mixture.partial_fit import PartialFit
+from unjitter.estimators.mixture.pilot import pilot_cells
+from unjitter.estimators.mixture.repair import Repair, repair
+from unjitter.estimators.mixture.sampling import draw_mixtures, mass_between
+from unjitter.estimators.mixture.standardized import StandardizedWindows
+from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.matrix import on_cells
+from unjitter.likelihoods.mesh import mesh
+from unjitter.likelihoods.observations import Observations, bounds_on_steps
+from unjitter.likelihoods.terms import Terms
+from unjitter.likelihoods.windows import Windows
+from unjitter.numerics.arrays import HUGE, Floats
+from unjitter.solvers.matrix_solver import maximise
+
+# A move of the chain costs up to the product of these.
+_MOST_CELLS, _MOST_BINS = 1024, 2500
+_PILOT_GAP = 1e-5  # the pilot only shows where spikes may be, and what fit is possible
+_INSIDE = 1e-6  # in units: a spike that is held to a bound lies this far within it
+
+
+def fit_shaped(rows: Observations) -> PartialFit:
+    from scipy.sparse import vstack
+
+    terms, seen = rows.terms.distinct(), rows.truncation and rows.truncation.distinct()
+    lowest, highest = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
+    if seen is not None:
+        highest = min(highest, float(seen.windows.high.max()))
+    values, finest = mesh(terms, (lowest, highest), rows.step, _MOST_CELLS)
+    terms = terms.merged(values, _MOST_BINS)
+    matrix = on_cells(terms, values)
+    fitted = maximise(matrix, terms.counts / rows.windows.total, np.zeros(matrix.shape[1]), _PILOT_GAP)
+    pilot = Distribution(values[:-1][fitted > 0], values[1:][fitted > 0], fitted[fitted > 0])
+    windows = _standardized(terms, rows, pilot, values, finest)
+    knots, counts = windows.place(values), terms.counts / windows.design_effect
+
+    whole, signed = matrix, counts
+    if seen is not None:
+        seen = seen.merged(values, _MOST_BINS)
+        chances, seen_counts = on_cells(seen, values), seen.counts / windows.design_effect
+        whole = vstack([np.ones((1, matrix.shape[1])), matrix, chances], format="csr")
+        signed = signed_counts(counts, seen_counts)
+    cells = pilot_cells(pilot, windows) if windows.is_crowded else None
+    cores = Bins(windows.low, windows.high, windows.counts, windows.counts)
+    draws = draw_mixtures(of_matrix(whole, signed, knots, windows), cores, windows, cells, for_intervals=True)
+
+    def probability(mass: Floats) -> Floats:
+        return np.maximum(matrix @ mass, 1 / HUGE)  # type: ignore[no-any-return]
+
+    def log_likelihood(mass: Floats) -> float:
+        return float((counts * np.log(probability(mass / mass.sum()))).sum())
+
+    mass = with_unseen(mass_between(draws.averaged(), knots, windows), knots, windows)
+    mass, moved = repair(mass, knots, log_likelihood, pilot, windows) if seen is None else Repair(mass, 0.0)
+    posterior = mass * ((counts * (terms.windows.low < terms.windows.high) / probability(mass)) @ matrix)
+    unseen = None
+    if seen is not None:
+        ratios = seen_counts / (chances @ mass)
+        unseen = Unseen.of(mass, ratios, ratios @ chances)
+    return PartialFit.of(
+        draws, windows, None, knots, values, prior=mass, posterior=posterior, moved=moved, unseen=unseen
+    )
+
+
+def _standardized(
+    terms: Terms, rows: Observations, pilot: Distribution, values: Floats, finest: float
+) -> StandardizedWindows:
+    """The rows' cores stand in for them. Noise is the same all along the plain axis, but delays may need another."""
+    core = terms.likelihood.core(terms.windows.low, terms.windows.high)
+    cores = Observations(Windows(*core, terms.counts), known_design_effect=rows.design_effect)
+    windows = StandardizedWindows.of(cores.tally, cores, Axis())
+    if rows.readings is None and not windows.one_width:
+        windows = StandardizedWindows.of(cores.tally, cores, choose_axis(pilot, cores.tally, on_bound=False), pilot)
+    lowest, highest = windows.place(values[[0, -1]])
+    is_noise = rows.readings is not None
+    # A spike that sat in one cell would be misplaced by up to half of it. As wide as a cell, it keeps its mean.
+    blur = finest / windows.unit / np.sqrt(12) if is_noise and finest != rows.step else 0.0
+    pins = (lowest + _INSIDE, highest - _INSIDE) if is_noise else (-np.inf, np.inf)
+    return replace(
+        windows, lowest=float(lowest), highest=float(highest), pins=pins, blur=float(blur), has_spikes=is_noise
+    )

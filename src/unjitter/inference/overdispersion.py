@@ -1,0 +1,62 @@
+"""Counts of readings that no distribution of true values could give, were each row's noise drawn on its own.
+
+The NPMLE fits as well as any distribution can. So Pearson's statistic against it, over its degrees of freedom, is
+about 1 for independent rows, and about the number of rows that share a draw otherwise (McCullagh and Nelder, 1989).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from unjitter.likelihoods.observations import Observations
+from unjitter.numerics.arrays import Floats, sum_by
+from unjitter.solvers.mle import maximum_likelihood
+
+_SIGNIFICANCE = 1e-4
+_HARMLESS = 1.5  # real noise is seldom quite as stated, and with many rows that alone is significant
+_LEAST_EXPECTED, _LEAST_FREEDOM = 1.0, 4  # Pearson's statistic needs so many rows in a count, and so many counts
+_MOST_STEPS = 10_000  # over more, the readings are too sparse for counts to say much
+
+
+def with_measured_design_effect(rows: Observations, tests: int = 1) -> Observations:
+    """The same rows, knowing their design effect if they show that they share draws of the noise."""
+    if rows.known_design_effect is not None or rows.width is None or rows.is_rounded:
+        return rows
+    weights = rows.windows.weights
+    measured = rows.design_effect if weights is None else 1.0  # a weight may be anything, and the user knows it
+    if rows.step is not None and (weights is None or not (weights % 1).any()):
+        measured = max(measured, _dispersion(rows.counted, rows.step, tests))
+    return replace(rows, known_design_effect=max(measured, rows.design_effect)) if measured > _HARMLESS else rows
+
+
+def _dispersion(rows: Observations, step: float, tests: int) -> float:
+    """1 unless it is beyond chance."""
+    tally = rows.tally
+    assert tally.readings is not None
+    steps = np.rint((tally.readings - tally.readings[0]) / step)
+    if tally.counts.max() < 2 * _HARMLESS or steps[-1] + (rows.width or 0) / step > _MOST_STEPS:
+        return 1.0
+    expected, atoms = _expected_counts(rows, tally.readings[0], int(steps[-1]) + 1, step)
+    used = expected >= _LEAST_EXPECTED
+    seen = sum_by(steps.astype(int), tally.counts)
+    statistic, freedom = float(((seen - expected)[used] ** 2 / expected[used]).sum()), np.count_nonzero(used) - atoms
+    is_beyond_chance = freedom >= _LEAST_FREEDOM and tests * chdtrc(freedom, statistic) < _SIGNIFICANCE
+    return statistic / freedom if is_beyond_chance else 1.0
+
+
+def _expected_counts(rows: Observations, first: float, size: int, step: float) -> tuple[Floats, int]:
+    """Of so many readings from the `first`, under the NPMLE; and how many of its masses matter to those."""
+    assert rows.readings is not None
+    assert rows.noise is not None
+    least, most = (round(float(end) / step) for end in rows.noise)
+    one = rows.take(slice(1))
+    logs = one.likelihood.log_weights(
+        one.windows.low, one.windows.high, rows.readings[0] - step * np.arange(least, most + 1)
+    )
+    npmle = maximum_likelihood(rows)
+    values = first + step * np.arange(-most - 1, size - least)
+    counts = rows.windows.total * np.convolve(np.diff(npmle.cdf(values)), np.exp(logs) / np.exp(logs).sum(), "valid")
+    return counts, int(
+        np.count_nonzero(npmle.mass * rows.windows.total * np.exp(logs).max() / np.exp(logs).sum() >= _LEAST_EXPECTED)
+    )

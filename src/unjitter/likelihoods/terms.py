@@ -1,0 +1,76 @@
+"""Rows of any likelihood, put in order and merged, so that a fit costs little however many there are."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from unjitter.likelihoods.likelihood import Likelihood
+from unjitter.likelihoods.windows import Windows
+from unjitter.numerics.arrays import HUGE, Floats, Index, Ints
+from unjitter.numerics.sorting import sort_with_order
+from unjitter.numerics.ties import dodged
+
+# A merged row is the member nearest to this far above the mean, in spreads: two members are equally near the mean.
+_OFF_CENTRE = dodged(0.01)
+
+
+class Terms(NamedTuple):
+    """The terms of a log-likelihood: windows with their weights, and the shape within them."""
+
+    likelihood: Likelihood
+    windows: Windows
+
+    @property
+    def counts(self) -> Floats:
+        return np.ones(len(self.windows)) if self.windows.weights is None else self.windows.weights
+
+    @property
+    def landmarks(self) -> list[Floats]:
+        return self.likelihood.landmarks(self.windows.low, self.windows.high)
+
+    def take(self, index: Index, counts: Floats | None = None) -> Self:
+        windows = self.windows.take(index)
+        return type(self)(self.likelihood.take(index), windows if counts is None else replace(windows, weights=counts))
+
+    def distinct(self) -> Self:
+        """Equal rows as one, ascending by their landmarks."""
+        order, starts = runs_of_equals(self.landmarks)
+        if len(starts) == len(order):
+            return self.take(order)
+        return self.take(order[starts], np.add.reduceat(self.counts[order], starts))
+
+    def merged(self, knots: Floats, most: int) -> Self:
+        """Rows whose landmarks lie between the same knots, as one. Knots are dropped while more than `most` are left.
+
+        The rows must be `distinct`. A member stands for the rest, so that it is a row which could have been seen.
+        """
+        marks, exact = self.landmarks, self.windows.low == self.windows.high
+        cells = [np.searchsorted(knots, mark) for mark in marks]
+        while True:
+            order, starts = runs_of_equals([*(cell.astype(float) for cell in cells), exact.astype(float)])
+            if len(starts) <= most or not any(cell.any() for cell in cells):
+                break
+            cells = [cell >> 1 for cell in cells]
+        counts, sizes = self.counts[order], np.diff(starts, append=len(order))
+        totals, distance = np.add.reduceat(counts, starts), np.zeros(len(order))
+        for mark in marks:
+            mark = np.nan_to_num(mark[order], copy=False, posinf=0, neginf=0)
+            mark -= np.repeat(mark[starts], sizes)
+            distance += np.abs(
+                mark - np.repeat(np.add.reduceat(counts * mark, starts) / totals * (1 + _OFF_CENTRE), sizes)
+            )
+        nearest = np.flatnonzero(distance == np.repeat(np.minimum.reduceat(distance, starts), sizes))
+        return self.take(order[nearest[np.searchsorted(nearest, starts)]], totals)
+
+
+def runs_of_equals(keys: list[Floats]) -> tuple[Ints, Ints]:
+    """A stable order by the first key, then the second and so on; and where in it each run of equal rows starts."""
+    order: Ints = np.arange(len(keys[0]))
+    if not all((key[1:] >= key[:-1]).all() for key in keys):
+        order = sort_with_order(keys[0])[1]
+        if not all((np.diff(key[order].clip(-HUGE, HUGE)) >= 0).all() for key in keys[1:]):
+            for key in reversed(keys):
+                order = order[sort_with_order(key[order])[1]]
+        keys = [key[order] for key in keys]
+    return order, np.flatnonzero(np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys])))
