@@ -39,7 +39,7 @@ def test_posteriors_are_plain_sums():
     assert_allclose(variance, shares @ theta**2 - (shares @ theta) ** 2, atol=0.002)
     quantile = rows.likelihood.quantiles(cells, rows.windows, np.array([0.3]))[0]
     assert_allclose(quantile, theta[(shares.cumsum(axis=1) < 0.3).sum(axis=1)], atol=0.02)
-    assert_allclose(rows.likelihood.probability(cells, rows.windows), joint.mean(axis=1), rtol=0.15)
+    assert_allclose(rows.likelihood.describe(cells, rows.windows, np.empty(0))[0], joint.mean(axis=1), rtol=0.15)
 
 
 def test_a_row_far_from_all_mass_gets_a_flat_prior():
@@ -51,12 +51,14 @@ def test_a_row_far_from_all_mass_gets_a_flat_prior():
 
 def test_the_solver_on_a_grid_reaches_the_maximum():
     rows = observed(np.random.default_rng(1).normal(0, 0.4, 300))
-    found = maximum_likelihood(rows.windows, rows.likelihood)
+    found = maximum_likelihood(rows)
     probability = density(rows, found.low) @ found.mass
     assert found.log_likelihood == pytest.approx(np.log(probability).sum())
-    scores = (density(rows, np.arange(-128, 128) / 32) / probability[:, None]).mean(axis=0)
-    assert scores.max() - 1 == pytest.approx(found.gap, abs=1e-8)
-    assert found.gap < 1e-5
+    scores = (density(rows, np.append(np.linspace(-4, 4, 5000), rows.windows.low + 1e-9)) / probability[:, None]).mean(
+        axis=0
+    )
+    assert scores.max() - 1 < 1e-4
+    assert found.gap < 1e-9
 
 
 @pytest.mark.parametrize(("method", "sequence"), [("auto", False), ("npmle", False), ("auto", True)])

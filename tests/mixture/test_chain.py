@@ -29,7 +29,7 @@ START = np.array([[1, 3, 0, 0.5]])
 
 def sampler_for(problem, readings, count=1.0):
     lowest = problem.lowest - 1e-5
-    windows = SimpleNamespace(lowest=lowest, highest=np.inf, pins=(problem.lowest, np.inf))
+    windows = SimpleNamespace(lowest=lowest, highest=np.inf, pins=(problem.lowest, np.inf), blur=0.0)
     counts = np.full(len(readings), count)
     bins = Bins(np.maximum(readings - 1, lowest), readings, counts, counts)
     pieces = weighted_pieces(

@@ -56,7 +56,7 @@ def test_a_very_unlikely_row_takes_nothing_from_the_rest():
     ids=" ".join,
 )
 def test_a_wrong_mixture_is_repaired(case, monkeypatch):
-    def one_misplaced_bell(binned, bins, windows, cells):
+    def one_misplaced_bell(binned, bins, windows, cells, for_intervals):
         return Draws(np.array([[1, windows.total, windows.spread, windows.spread]]), np.zeros(1, int), 1)
 
     def error_ratio():

@@ -28,7 +28,7 @@ _ROWS_PER_TASK = 2000
 _FEWEST_TASKS = 16
 _MOST_WARNINGS = 5
 _SHARED = (
-    "No distribution could give these counts of readings if each row had its own draw of the noise, so about {:.2g} "
+    "No distribution could give these counts of readings if each row had its own draw of the noise, so up to {:.2g} "
     "rows count as one. If rows share a draw, as one person's dates do, name them with shared= or --shared."
 )
 

@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 
 from unjitter import __version__
 from unjitter.cli.commands import denoise, distribution, example
-from unjitter.cli.options import LISTS
+from unjitter.cli.options import LISTS, PAIRS
 from unjitter.cli.reproduce import reproduce
 from unjitter.cli.study import study
 from unjitter.cli.terminal import printable
@@ -23,6 +23,8 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Of an option that is given twice, Typer would drop the first."""
         args = _with_lists_spelt_out(args)
+        if any(option.multiple and PAIRS in option.opts for option in self.params):
+            args = _with_pairs_spelt_out(args)
         given = self.make_parser(ctx).parse_args(list(args))[2]
         for option in given:
             if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
@@ -44,6 +46,14 @@ def _with_lists_spelt_out(arguments: list[str]) -> list[str]:
         else:
             option = next((name for name in LISTS if argument.startswith(f"{name}=")), None)
         spelt.append(argument)
+    return spelt
+
+
+def _with_pairs_spelt_out(arguments: list[str]) -> list[str]:
+    """Typer has no list of pairs either, so `--noise 0 8` becomes `--noise 0 --noise 8`."""
+    spelt: list[str] = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        spelt += [argument, PAIRS] if before == PAIRS or argument.startswith(f"{PAIRS}=") else [argument]
     return spelt
 
 

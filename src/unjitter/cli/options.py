@@ -20,19 +20,19 @@ rows, bins, model = _option("What the rows say"), _option("Histograms"), _option
 delays, results, files = _option("Delays between two events"), _option("Results"), _option("Files")
 # These take every value that follows them.
 LISTS = ("--quantiles", "--at")
+# This takes two each time that it is given.
+PAIRS = "--noise"
 
 
 @dataclass(frozen=True)
 class Options:
     file: Annotated[Path, typer.Argument(help="CSV or TSV (gzipped too), Parquet, xlsx or .prom; - is standard input.")]
     column: Annotated[str | None, rows("The column of readings.", "--column", "-c", metavar="NAME")] = None
-    # Typer has no annotation for a list of pairs, so the type of each item is given apart.
     noise: Annotated[
         list[str] | None,
         rows(
             "Reading = truth + noise between these: 0 8, -7d 7d, or column names. Repeat it for a sum.",
             metavar="LOW HIGH",
-            click_type=(str, str),
         ),
     ] = None
     normal: Annotated[str | None, rows("Add normal noise: its deviation, or a column's name.", metavar="SD")] = None
@@ -116,6 +116,11 @@ class Options:
     @property
     def is_grouped(self) -> bool:
         return bool(self.by) or self.is_exposition
+
+    @property
+    def uniform_parts(self) -> list[tuple[str, str]]:
+        ends = self.noise or []
+        return list(zip(ends[::2], ends[1::2], strict=True))
 
     @property
     def has_noise(self) -> bool:

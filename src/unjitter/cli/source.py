@@ -87,7 +87,7 @@ class Source:
     def noise(self) -> Noise | None:
         options, centre = self.options, Column(np.zeros(1), ())
         parts: list[Noise] = [
-            Uniform(*(self._value_or_column(end, "--noise") for end in ends)) for ends in options.noise or ()
+            Uniform(*(self._value_or_column(end, "--noise") for end in ends)) for ends in options.uniform_parts
         ]
         for kind, size, option in (Normal, options.normal, "--normal"), (Laplace, options.laplace, "--laplace"):
             if size is not None:
@@ -160,6 +160,8 @@ class Source:
     def _line_list(self) -> LineList:
         options, times = self.options, self._measured(durations=True)
         self.zone, self.of_day = None, False  # results are delays
+        if times[0].kind == "M" and not any(np.any(column.values.astype("M8[D]") < column.values) for column in times):
+            self.table = replace(self.table, spelling=replace(self.table.spelling, duration_unit="d"))
         cutoff = None if options.cutoff is None else parse_value(options.cutoff, "--cutoff")
         ends = [*_with_open_ends(*times[:2]), *_with_open_ends(*times[2:])]
         return LineList.of(ends, cutoff, options.growth or 0, self._numbers(options.weights))

@@ -157,11 +157,7 @@ class Settings:
         """With what only the rows could tell: whether they have one noise, their limits, and their scale's marks."""
         rows = sample.rows
         noise, parts = (rows.noise if rows.parts is None else None, rows.parts) if rows.width else (None, None)
-        settings = replace(self, scale=sample.scale, noise=noise, parts=parts)  # type: ignore[arg-type]
-        if rows.truncation is None:
-            return settings
-        limits, inwards = rows.truncation.windows, (self.step or 0) / 2
-        return replace(settings, seen=(float(limits.low.min()) + inwards, float(limits.high.max()) - inwards))
+        return replace(self, scale=sample.scale, noise=noise, parts=parts, seen=rows.seen or self.seen)  # type: ignore[arg-type]
 
     def _shared(self, scale: Scale, whole: bool) -> dict[str, Any]:
         shown = {} if scale.is_identity else {"show_value": scale.show, "show_width": scale.show_width}

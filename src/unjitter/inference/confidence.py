@@ -51,7 +51,7 @@ class Confidence:
         lattice = at if rows.step is None else end_of_step(at, rows.step)
         low = np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")]
         high = np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)]
-        low, high = np.where(at >= rows.bounds[1], 1, low), np.where(at < rows.bounds[0], 0, high)
+        low, high = np.where(at >= self._range[1], 1, low), np.where(at < self._range[0], 0, high)
         return Interval(*(np.where(np.isnan(at), np.nan, limit)[()] for limit in (low, high)))
 
     def quantile(self, p: Floats, level: float) -> Interval:
@@ -59,7 +59,7 @@ class Confidence:
         places, lower, upper = self._limits_at(level)
         low = np.append(-np.inf, places - self._rounding)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
         high = np.append(places + self._rounding, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
-        return Interval(low.clip(*rows.bounds)[()], high.clip(*rows.bounds)[()])
+        return Interval(low.clip(*self._range)[()], high.clip(*self._range)[()])
 
     def mean(self, level: float) -> Interval:
         """A limit is infinite on a side where some row is open."""
@@ -73,7 +73,7 @@ class Confidence:
         if rows.mean is not None:  # that of these rows, and so an estimate of the population's
             reach = stdtrit(windows.total - 1, (1 + level) / 2) * self._estimate.std() / np.sqrt(windows.total - 1)
             low, high = min(max(low, rows.mean - reach), rows.mean), max(min(high, rows.mean + reach), rows.mean)
-        return Interval(*np.clip([low, high], *rows.bounds).tolist())
+        return Interval(*np.clip([low, high], *self._range).tolist())
 
     def supports(self, p: float) -> bool:
         """Whether enough rows lie beyond a quantile, and it is not in an open tail."""
@@ -108,6 +108,15 @@ class Confidence:
             else:
                 self._limits[level] = self._drawn.places, *self._drawn.limits(level)
         return self._limits[level]
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """The least and the most that a value of this distribution can be."""
+        rows = self._rows
+        (lowest, highest), (least, most) = rows.bounds, rows.seen or rows.bounds
+        return max(lowest, least, -np.inf if rows.beyond is None else float(np.nextafter(rows.beyond, np.inf))), min(
+            highest, most
+        )
 
     @cached_property
     def _has_ends(self) -> bool:

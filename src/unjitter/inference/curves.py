@@ -13,9 +13,9 @@ _LEAST_MARGIN = 1e-6  # of its size, around a single value: a narrower axis coul
 
 
 def extent(distribution: Distribution, rows: Observations | None, with_readings: bool = True) -> tuple[float, float]:
-    """The range of the true values and the readings (or the windows' ends), less any that lie far out."""
+    """The range of the true values and the readings (or the ends of flat windows), less any that lie far out."""
     parts = [distribution.ppf(np.linspace(_TAIL, 1 - _TAIL, round(1 / _TAIL) - 1))]
-    if rows is not None and (with_readings or rows.readings is None):
+    if rows is not None and (with_readings if rows.readings is not None else not rows.likelihood.is_shaped):
         seen = (rows.windows.low, rows.windows.high) if rows.readings is None else (rows.readings,)
         parts.append(np.concatenate([part[sampled(len(rows), _ROWS_FOR_RANGE)] for part in seen]))
     ranges = [_bulk(finite) for part in parts if len(finite := part[np.isfinite(part)])]

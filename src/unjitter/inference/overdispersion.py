@@ -7,27 +7,26 @@ about 1 for independent rows, and about the number of rows that share a draw oth
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from unjitter.likelihoods.observations import Observations
 from unjitter.numerics.arrays import Floats, sum_by
 from unjitter.solvers.mle import maximum_likelihood
 
 _SIGNIFICANCE = 1e-4
+_CAUTION = 0.9  # too low an estimate would draw false peaks, so the upper confidence limit at this level is taken
 _HARMLESS = 1.5  # real noise is seldom quite as stated, and with many rows that alone is significant
 _LEAST_EXPECTED, _LEAST_FREEDOM = 1.0, 4  # Pearson's statistic needs so many rows in a count, and so many counts
 _MOST_STEPS = 10_000  # over more, the readings are too sparse for counts to say much
 
 
 def with_measured_design_effect(rows: Observations, tests: int = 1) -> Observations:
-    """The same rows, knowing their design effect if they show that they share draws of the noise."""
-    if rows.known_design_effect is not None or rows.width is None or rows.is_rounded:
-        return rows
+    """The same rows, knowing their design effect if they are on whole steps and show that they share draws."""
     weights = rows.windows.weights
-    measured = rows.design_effect if weights is None else 1.0  # a weight may be anything, and the user knows it
-    if rows.step is not None and (weights is None or not (weights % 1).any()):
-        measured = max(measured, _dispersion(rows.counted, rows.step, tests))
-    return replace(rows, known_design_effect=max(measured, rows.design_effect)) if measured > _HARMLESS else rows
+    if rows.known_design_effect is not None or rows.width is None or rows.step is None or rows.is_rounded:
+        return rows
+    measured = _dispersion(rows.counted, rows.step, tests) if weights is None or not (weights % 1).any() else 1.0
+    return replace(rows, known_design_effect=max(measured, rows.design_effect)) if measured > 1 else rows
 
 
 def _dispersion(rows: Observations, step: float, tests: int) -> float:
@@ -42,7 +41,7 @@ def _dispersion(rows: Observations, step: float, tests: int) -> float:
     seen = sum_by(steps.astype(int), tally.counts)
     statistic, freedom = float(((seen - expected)[used] ** 2 / expected[used]).sum()), np.count_nonzero(used) - atoms
     is_beyond_chance = freedom >= _LEAST_FREEDOM and tests * chdtrc(freedom, statistic) < _SIGNIFICANCE
-    return statistic / freedom if is_beyond_chance else 1.0
+    return statistic / float(chdtri(freedom, _CAUTION)) if is_beyond_chance and statistic > _HARMLESS * freedom else 1.0
 
 
 def _expected_counts(rows: Observations, first: float, size: int, step: float) -> tuple[Floats, int]:

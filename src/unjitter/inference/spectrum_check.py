@@ -18,7 +18,7 @@ from unjitter.numerics.arrays import Floats
 # The readings must pass the noise by chance at the first level, and by more than the second: no noise is exact.
 _SIGNIFICANCE, _HARMLESS = 1e-4, 0.05
 _CYCLES = np.arange(1, 65) / 16  # in the length of a usual row's core
-_MOST_READINGS, _MOST_NOISES, _PIECES = 4096, 32, 128
+_MOST_READINGS, _MOST_NOISES, _PIECES = 4096, 32, 256
 
 
 def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
@@ -34,7 +34,10 @@ def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
         return None
     assert isinstance(likelihood, ShapedNoise)
     low, high = likelihood.core(windows.low, windows.high)
-    length, step = float(np.median(high - low)), rows.step or recording_step(rows.readings)
+    length, step = (
+        float(np.median(high - low)),
+        rows.step or (rows.tally.step if rows.width else recording_step(rows.readings)),
+    )
     if rows.step is None and _is_too_coarse(step, length, rows):
         return (
             f"readings come in steps of {show(step)}, which is coarse beside the noise, so state the rounding too: "

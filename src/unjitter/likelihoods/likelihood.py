@@ -57,6 +57,10 @@ class Likelihood(ABC):
         """The likelihood of some of the rows, if it holds something for each."""
         return self
 
+    def for_readings(self, readings: Floats) -> Self:
+        """The likelihood of other readings, where all rows have one noise."""
+        return self
+
     def rescaled(self, origin: float, unit: float) -> "Likelihood":
         """The same likelihood, for values that are given as so many units from the origin."""
         return self if self.is_flat else _Rescaled(self, origin, unit)

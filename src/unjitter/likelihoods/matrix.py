@@ -10,7 +10,7 @@ from unjitter.numerics.errors import InputError
 from unjitter.numerics.jit import bare_kernel
 
 Matrix = Any  # SciPy's `csr_array`, which is imported only when it is needed
-_PIECES = 256  # several to a cell, so that their steps do not show
+_PIECES = 256  # so that a long cell, or one at a sharp edge, has several
 _ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 1024, 1 << 18  # these limit the memory
 _MOST_ENTRIES = 60_000_000  # about a gigabyte
 
@@ -22,30 +22,35 @@ def on_cells(terms: Terms, knots: Floats) -> Matrix:
     stop = np.searchsorted(knots[1:-1], high) + 1
     matrix = _empty(np.minimum(first, stop - 1), stop, len(knots) - 1)
     matrix.data[matrix.indptr[:-1][low == high]] = 1
+    ends, greatest = knots.clip(-HUGE, HUGE), np.ones(len(low))
     wide = np.flatnonzero(low < high)
     for start in range(0, len(wide), _ROWS_AT_ONCE):
         rows = wide[start : start + _ROWS_AT_ONCE]
         likelihood, windows = terms.take(rows)
-        pieces = likelihood.on_grid(windows.low, windows.high, _PIECES)
-        cuts = np.vstack((pieces.low, pieces.high[-1:])).clip(-HUGE, HUGE)
-        ends = knots.clip(-HUGE, HUGE)
-        _average(cuts.T.copy(), pieces.weight.T.copy(), ends, rows, matrix.indptr, matrix.indices, matrix.data)
+        cuts = likelihood.cuts(windows.low, windows.high, _PIECES).clip(-HUGE, HUGE)
+        weight = np.exp(likelihood.log_weights(windows.low, windows.high, (cuts[1:] + cuts[:-1]) / 2))
+        greatest[rows] = weight.max(axis=0)
+        _average(cuts.T.copy(), weight.T.copy(), ends, rows, matrix.indptr, matrix.indices, matrix.data)
+    _evaluate(terms, (ends[1:] + ends[:-1]) / 2, matrix, np.flatnonzero(np.isnan(matrix.data)))
+    matrix.data /= np.repeat(greatest, np.diff(matrix.indptr))
     return matrix
 
 
 def at_points(terms: Terms, points: Floats) -> Matrix:
     """The likelihood at each of some ascending points."""
-    windows = terms.windows
-    low, high = terms.likelihood.support(windows.low, windows.high)
+    low, high = terms.likelihood.support(terms.windows.low, terms.windows.high)
     matrix = _empty(np.searchsorted(points, low), np.searchsorted(points, high, "right"), len(points))
-    row = np.repeat(np.arange(len(low), dtype=np.int32), np.diff(matrix.indptr))
-    for start in range(0, len(row), _ENTRIES_AT_ONCE):
-        part = slice(start, start + _ENTRIES_AT_ONCE)
-        rows, theta = row[part], points[matrix.indices[part]]
-        matrix.data[part] = np.exp(
-            terms.likelihood.take(rows).log_weights(windows.low[rows], windows.high[rows], theta)
-        )
+    _evaluate(terms, points, matrix, np.arange(matrix.nnz, dtype=np.int32))
     return matrix
+
+
+def _evaluate(terms: Terms, points: Floats, matrix: Matrix, entries: Ints) -> None:
+    likelihood, windows = terms
+    row = np.repeat(np.arange(len(windows), dtype=np.int32), np.diff(matrix.indptr))
+    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+        part = entries[start : start + _ENTRIES_AT_ONCE]
+        rows, theta = row[part], points[matrix.indices[part]]
+        matrix.data[part] = np.exp(likelihood.take(rows).log_weights(windows.low[rows], windows.high[rows], theta))
 
 
 def _empty(first: Ints, stop: Ints, columns: int) -> Matrix:
@@ -61,15 +66,16 @@ def _empty(first: Ints, stop: Ints, columns: int) -> Matrix:
 
 @bare_kernel
 def _average(cuts: Floats, weight: Floats, knots: Floats, rows: Ints, offsets: Ints, cells: Ints, out: Floats) -> None:
-    """Walk along each row's pieces and cells together."""
+    """Walk along each row's pieces and cells together. A cell too short for pieces to describe is left as NaN."""
     for i in range(len(rows)):
         piece = 0
         for entry in range(offsets[rows[i]], offsets[rows[i] + 1]):
             low, high = knots[cells[entry]], knots[cells[entry] + 1]
-            total = 0.0
+            total, first = 0.0, piece
             while piece < weight.shape[1]:
                 total += weight[i, piece] * max(min(cuts[i, piece + 1], high) - max(cuts[i, piece], low), 0.0)
                 if cuts[i, piece + 1] > high:
                     break
                 piece += 1
-            out[entry] = total / (high - low)
+            is_short = piece - first < 2 and cuts[i, 0] <= low and high <= cuts[i, -1]
+            out[entry] = np.nan if is_short else total / (high - low)

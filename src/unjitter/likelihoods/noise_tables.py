@@ -25,6 +25,7 @@ MOST_PIECES = 512
 # Normal noise needs so many cells to a deviation. For any other, a shift by a cell has the same Hellinger distance.
 CELLS_PER_SD, _COARSEST_CELL = 8, 1 / 16
 _HELLINGER = 1 / (2 * CELLS_PER_SD) ** 2
+_TAIL_DISCOUNT = 0.1  # a power of the density: far tails get fewer pieces, as few rows lie there
 _LEAST_DENSITY = 1e-12  # of the greatest: below this, a convolution is rounding error
 
 
@@ -96,9 +97,8 @@ def _table(edges: Floats, mass: Floats, bounded: tuple[bool, bool]) -> tuple[Flo
     core = np.array([lower - margin, upper + margin])
 
     # Half of the pieces go where the mass is, and half where the logarithm of the density changes.
-    spread = np.cbrt(density) * widths
-    change = np.abs(np.gradient(np.log(np.maximum(density, _LEAST_DENSITY * density.max()))))
-    worth = np.cumsum(spread / spread.sum() + change / max(change.sum(), 1))
+    change = np.abs(np.gradient(np.log(np.maximum(density, _LEAST_DENSITY * density.max())))) * density**_TAIL_DISCOUNT
+    worth = np.cumsum(mass + change / max(change.sum(), density.max() ** _TAIL_DISCOUNT))
     cuts = np.interp(np.linspace(0, worth[-1], MOST_PIECES + 1), np.append(0, worth), edges)
 
     shifts = np.ptp(core) * np.geomspace(FINEST_CELL, _COARSEST_CELL, 13)

@@ -55,7 +55,7 @@ def from_noisy_readings(
         noise, bounds = _between_steps(noise, rows), bounds_on_steps(bounds, step)
 
     location, scale, shape, tables = _standardized(noise, present)
-    likelihood = ShapedNoise(tables, readings - location, scale, shape, bounds, step)
+    likelihood = ShapedNoise(tables, readings - location, scale, shape, bounds, step, float(np.ravel(location)[0]))
     low, high = replace(likelihood, bounds=UNBOUNDED).window()
     refuse_rows(
         high - low < _FEWEST_DOUBLES * np.spacing(np.abs(readings)),
@@ -63,7 +63,7 @@ def from_noisy_readings(
     )
     least, most = readings - high + (step or 0) / 2, readings - low - (step or 0) / 2
     if not any(map(np.ndim, noise.numbers)):  # one noise for all, worked out where rounding does least
-        alone = replace(likelihood, centre=-np.ravel(location), bounds=UNBOUNDED).window()
+        alone = replace(likelihood.for_readings(np.zeros(1)), bounds=UNBOUNDED).window()
         least, most = float((step or 0) / 2 - alone.high[0]), float(-(step or 0) / 2 - alone.low[0])
     if bounds != UNBOUNDED:
         widest = likelihood.support(low, high)

@@ -81,6 +81,14 @@ class Observations:
         return self.likelihood.is_flat and self.truncation is None
 
     @property
+    def seen(self) -> Bounds | None:
+        """The outermost limits of the truncation."""
+        if self.truncation is None:
+            return None
+        limits, inwards = self.truncation.windows, (self.step or 0) / 2
+        return float(limits.low.min(initial=np.inf)) + inwards, float(limits.high.max(initial=-np.inf)) - inwards
+
+    @property
     def counted(self) -> Self:
         """The rows that take part in a fit."""
         counted = self if self._weighted_only is None else self._weighted_only

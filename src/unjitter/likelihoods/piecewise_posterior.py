@@ -1,7 +1,7 @@
 """The posterior of each row under a likelihood of any shape.
 
-A row's support is cut into pieces. Each is weighed by the likelihood at the mean of the mass within it, which is
-exact for a single atom, and right to first order otherwise.
+A row's support is cut into pieces. The mass in each is taken as two equal points with its mean and variance, which is
+exact for a single atom, and right to second order otherwise.
 """
 
 from typing import Protocol, Self
@@ -16,6 +16,7 @@ from unjitter.numerics.threads import in_threads
 
 _PIECES = 64
 _ROWS_AT_ONCE = 1024  # their pieces then fit in the cache
+_FARTHEST = 0.9  # of the way from the mean to the nearer end of its piece
 _TINY = 1e-300  # guards a division
 
 
@@ -57,15 +58,14 @@ def _describe(shape: Shape, cells: Distribution, low: Floats, high: Floats, leve
     )
     upto = cells.mass_upto(cuts) if len(cells.mass) else np.zeros(cuts.shape)
     mass = np.diff(upto, axis=0)
-    joint = mass * np.exp(shape.log_weights(low, high, mean))
-    probability = joint.sum(axis=0)
+    points, joint = _two_points(shape, low, high, cuts, mean, variance, mass)
+    probability = joint.sum(axis=(0, 1))
     if (lone := ~(probability > 0)).any():
-        mean = np.where(lone, (start + stop) / 2, mean)
-        variance = np.where(lone, (stop - start) ** 2 / 12, variance)
-        joint = np.where(lone, (stop - start) * np.exp(shape.log_weights(low, high, mean)), joint)
-    shares = joint / joint.sum(axis=0)
-    centre = low + (shares * (mean - low)).sum(axis=0)
-    found = [probability, centre, (shares * (variance + (mean - centre) ** 2)).sum(axis=0)]
+        even = _two_points(shape, low, high, cuts, (start + stop) / 2, (stop - start) ** 2 / 12, stop - start)
+        points, joint = np.where(lone, even[0], points), np.where(lone, even[1], joint)
+    joint /= joint.sum(axis=(0, 1))
+    centre = points[0, _PIECES // 2] + (joint * (points - points[0, _PIECES // 2])).sum(axis=(0, 1))
+    found, shares = [probability, centre, (joint * (points - centre) ** 2).sum(axis=(0, 1))], joint.sum(axis=0)
 
     passed, rows = np.cumsum(shares, axis=0), np.arange(len(low))
     for level in levels:
@@ -78,3 +78,12 @@ def _describe(shape: Shape, cells: Distribution, low: Floats, high: Floats, leve
             place = np.where(lone, place, by_mass.clip(start[piece], stop[piece]))
         found.append(place)
     return np.array(found)
+
+
+def _two_points(
+    shape: Shape, low: Floats, high: Floats, cuts: Floats, mean: Floats, variance: Floats, mass: Floats
+) -> tuple[Floats, Floats]:
+    """The points of each piece, and their masses times their likelihoods. Both stay well within the piece."""
+    reach = np.minimum(np.sqrt(variance), _FARTHEST * np.minimum(mean - cuts[:-1], cuts[1:] - mean))
+    points = np.array([mean - reach, mean + reach])
+    return points, mass / 2 * np.exp(shape.log_weights(low, high, points))

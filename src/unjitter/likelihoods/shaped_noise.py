@@ -10,6 +10,7 @@ from unjitter.likelihoods.likelihood import Likelihood
 from unjitter.likelihoods.noise_tables import MOST_PIECES, NoiseTables
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import Floats, Index, Interval, Ints
+from unjitter.numerics.jit import bare_kernel
 from unjitter.numerics.places import occupied
 
 # Many rows are answered from a grid of readings with so many points to a cell, if it is this many times smaller.
@@ -19,7 +20,9 @@ _TINY = 1e-300  # guards a division
 
 @dataclass(frozen=True, eq=False)
 class ShapedNoise(Likelihood):
-    """`centre` is each reading less its location. `scale`, and `shape`, a line of the tables, may have one entry.
+    """`centre` is each reading less its location, which is `offset` if all have the same.
+
+    `scale`, and `shape`, a line of the tables, may have one entry for all rows.
 
     With a `step`, a value counts as its nearest step, and the `bounds` lie halfway between two.
     """
@@ -29,7 +32,8 @@ class ShapedNoise(Likelihood):
     scale: Floats
     shape: Ints
     bounds: tuple[float, float]
-    step: float | None = None
+    step: float | None
+    offset: float
 
     def log_weights(self, low: Floats, high: Floats, theta: Floats) -> Floats:
         if self.step is not None:
@@ -44,6 +48,9 @@ class ShapedNoise(Likelihood):
         scale = self.scale if len(self.scale) == 1 else self.scale[index]
         shape = self.shape if len(self.shape) == 1 else self.shape[index]
         return replace(self, centre=self.centre[index], scale=scale, shape=shape)
+
+    def for_readings(self, readings: Floats) -> Self:
+        return replace(self, centre=readings - self.offset)
 
     def support(self, low: Floats, high: Floats) -> Interval:
         return self._within(self.tables.places[:, [0, -1]])
@@ -92,13 +99,9 @@ class ShapedNoise(Likelihood):
         # A reading past the outermost may be one that the bounds rule out.
         grid = replace(self, centre=(origin + spacing * points).clip(self.centre.min(), self.centre.max()))
         known = Likelihood.describe(grid, distribution, Windows(*grid.support(points, points)), levels)
-        first = np.searchsorted(points, places)
-        at = (grid.centre - origin) / spacing
-        share = ((position - at[first][which]) / np.maximum(np.diff(at), STEP_SLACK)[first][which]).clip(0, 1)
-        # Each neighbour counts by its probability, which keeps the edge of a spike's readings sharp.
-        one, other = (np.maximum(known[0, first + k], _TINY)[which] for k in (0, 1))
-        share *= other / (one + share * (other - one))
-        return np.array([line[first][which] + share * np.diff(line)[first][which] for line in known])
+        found = np.empty((len(known), len(windows)))
+        _blend(position, which, np.searchsorted(points, places), (grid.centre - origin) / spacing, known, found)
+        return found
 
     def _value(self, noise: Floats) -> Floats:
         """Each row's true value, had its noise been at this place of its table."""
@@ -110,3 +113,15 @@ class ShapedNoise(Likelihood):
             low = (np.floor(low / self.step + STEP_SLACK) + 0.5) * self.step
             high = (np.ceil(high / self.step - STEP_SLACK) - 0.5) * self.step
         return Interval(low.clip(*self.bounds), high.clip(*self.bounds))
+
+
+@bare_kernel
+def _blend(position: Floats, which: Ints, first: Ints, at: Floats, known: Floats, found: Floats) -> None:
+    """Each of two neighbouring points counts by its probability too, which keeps the edge of a spike's readings sharp."""
+    for i in range(len(position)):
+        k = first[which[i]]
+        share = min(max((position[i] - at[k]) / max(at[k + 1] - at[k], STEP_SLACK), 0.0), 1.0)
+        one, other = (1 - share) * (known[0, k] + _TINY), share * (known[0, k + 1] + _TINY)
+        share = other / (one + other)
+        for line in range(len(known)):
+            found[line, i] = known[line, k] + share * (known[line, k + 1] - known[line, k])

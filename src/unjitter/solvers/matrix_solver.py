@@ -13,10 +13,14 @@ _MOST_PASSES = 60  # a dozen or two suffice
 _COVERED, _STRIDES = 0.1, (64, 16, 4, 1)
 
 
-def maximise(matrix: Matrix, shares: Floats, start: Floats, enough: float) -> Floats:
-    """Masses whose gap is `enough`, or as near as it gets. `shares` are the rows', and the `start` may be all 0."""
+def maximise(matrix: Matrix, shares: Floats, start: Floats, enough: float, negligible: float = 0.0) -> Floats:
+    """Masses whose gap is `enough`, or as near as it gets. `shares` are the rows', and the `start` may be all 0.
+
+    A likelihood below the share `negligible` of its row's greatest is taken as 0.
+    """
     matrix = matrix.copy()
     matrix.data /= np.repeat(np.maximum.reduceat(matrix.data, matrix.indptr[:-1]), np.diff(matrix.indptr))
+    matrix.data[matrix.data < negligible] = 0
     matrix.eliminate_zeros()
     columns, mass, gap = matrix.tocsc(), start / (start.sum() or 1), 1.0
     chosen = mass > 0 if mass.any() else _covering(matrix)
@@ -56,5 +60,10 @@ def _add_products(values: Floats, columns: Ints, offsets: Ints, curvature: Float
     for row in range(len(curvature)):
         for one in range(offsets[row], offsets[row + 1]):
             factor, j = curvature[row] * values[one], columns[one]
-            for other in range(np.uint64(one), np.uint64(offsets[row + 1])):
-                band[j, np.uint64(columns[other] - j)] += factor * values[other]
+            start, rest = np.uint64(one), np.uint64(offsets[row + 1] - one)
+            if columns[offsets[row + 1] - 1] - j + 1 == rest:  # as is usual, and then the loop vectorises
+                for d in range(rest):
+                    band[j, d] += factor * values[start + d]
+            else:
+                for d in range(rest):
+                    band[j, columns[start + d] - j] += factor * values[start + d]

@@ -16,7 +16,7 @@ from unjitter.estimators.mixture.pilot import fit_pilot, pilot_cells
 from unjitter.estimators.mixture.points import held_bounds, make_room, to_user
 from unjitter.estimators.mixture.ranked_knots import ranked_knots
 from unjitter.estimators.mixture.repair import Repair, repair
-from unjitter.estimators.mixture.sampling import Draws, draw_mixtures, row_probabilities
+from unjitter.estimators.mixture.sampling import Draws, draw_mixtures
 from unjitter.estimators.mixture.shapes import KIND, MASS, NARROW_BELL, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.histogram import Histogram
@@ -59,9 +59,7 @@ class KeptDraws(NamedTuple):
 
     def masses(self, knots: Floats) -> Floats:
         """Each draw's share of its mass between the knots, a line for each draw."""
-        cells = of_cells(knots, self.windows, self.lattice)
-        mixtures = np.split(self.draws.components, np.searchsorted(self.draws.mixture, np.arange(1, self.draws.size)))
-        mass = np.array([row_probabilities(cells, mixture)[: len(knots) - 1] for mixture in mixtures]).clip(0)
+        mass = self.draws.masses(of_cells(knots, self.windows, self.lattice))
         return mass / mass.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 

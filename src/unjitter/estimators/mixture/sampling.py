@@ -69,6 +69,12 @@ class Draws(NamedTuple):
         mixture = np.concatenate([part.mixture + earlier for part, earlier in zip(parts, before, strict=False)])
         return cls(np.concatenate([part.components for part in parts]), mixture, int(before[-1]))
 
+    def masses(self, cells: BinnedLikelihood, stride: int = 1) -> Floats:
+        """A line of masses in the cells for every `stride`-th mixture."""
+        mixtures = np.split(self.components, np.searchsorted(self.mixture, np.arange(1, self.size)))[::stride]
+        found = np.array([row_probabilities(cells, mixture) for mixture in mixtures])
+        return found[:, : len(cells.starts)].clip(0)  # type: ignore[no-any-return]
+
     def averaged(self) -> Floats:
         """The components, with masses that add up to the posterior mean."""
         return self.components / [1, self.size, 1, 1]

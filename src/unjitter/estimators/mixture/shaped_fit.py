@@ -6,40 +6,46 @@ import numpy as np
 
 from unjitter.estimators.mixture.average import with_unseen
 from unjitter.estimators.mixture.axis import Axis, choose_axis
-from unjitter.estimators.mixture.binned_likelihood import of_matrix
+from unjitter.estimators.mixture.binned_likelihood import of_cells, of_matrix
 from unjitter.estimators.mixture.bins import Bins
+from unjitter.estimators.mixture.chain import FLOOR
 from unjitter.estimators.mixture.limits import Unseen, signed_counts
 from unjitter.estimators.mixture.partial_fit import PartialFit
 from unjitter.estimators.mixture.pilot import pilot_cells
 from unjitter.estimators.mixture.repair import Repair, repair
-from unjitter.estimators.mixture.sampling import draw_mixtures, mass_between
+from unjitter.estimators.mixture.sampling import draw_mixtures
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.matrix import on_cells
+from unjitter.likelihoods.matrix import Matrix, on_cells
 from unjitter.likelihoods.mesh import mesh
 from unjitter.likelihoods.observations import Observations, bounds_on_steps
 from unjitter.likelihoods.terms import Terms
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import HUGE, Floats
+from unjitter.numerics.ties import grid_below
 from unjitter.solvers.matrix_solver import maximise
 
 # A move of the chain costs up to the product of these.
 _MOST_CELLS, _MOST_BINS = 1024, 2500
-_PILOT_GAP = 1e-5  # the pilot only shows where spikes may be, and what fit is possible
+# The pilot only shows where spikes may be and what fit is possible, so it stops early, and cuts off the rows' tails.
+_PILOT_GAP, _PILOT_TAIL = 1e-4, 1e-5
+# Many readings under one noise are first merged within this share of a cell, which takes one pass.
+_MANY_ROWS, _MERGED_WITHIN = 20_000, 1 / 8
+_STRIDE, _SCALINGS = 2, 8  # every second draw is enough for a mean, and a few rounds of scaling to match it
 _INSIDE = 1e-6  # in units: a spike that is held to a bound lies this far within it
 
 
 def fit_shaped(rows: Observations) -> PartialFit:
     from scipy.sparse import vstack
 
-    terms, seen = rows.terms.distinct(), rows.truncation and rows.truncation.distinct()
+    terms, seen = _distinct(rows), rows.truncation and rows.truncation.distinct()
     lowest, highest = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
     if seen is not None:
         highest = min(highest, float(seen.windows.high.max()))
     values, finest = mesh(terms, (lowest, highest), rows.step, _MOST_CELLS)
     terms = terms.merged(values, _MOST_BINS)
     matrix = on_cells(terms, values)
-    fitted = maximise(matrix, terms.counts / rows.windows.total, np.zeros(matrix.shape[1]), _PILOT_GAP)
+    fitted = maximise(matrix, terms.counts / rows.windows.total, np.zeros(matrix.shape[1]), _PILOT_GAP, _PILOT_TAIL)
     pilot = Distribution(values[:-1][fitted > 0], values[1:][fitted > 0], fitted[fitted > 0])
     windows = _standardized(terms, rows, pilot, values, finest)
     knots, counts = windows.place(values), terms.counts / windows.design_effect
@@ -54,15 +60,17 @@ def fit_shaped(rows: Observations) -> PartialFit:
     cores = Bins(windows.low, windows.high, windows.counts, windows.counts)
     draws = draw_mixtures(of_matrix(whole, signed, knots, windows), cores, windows, cells, for_intervals=True)
 
-    def probability(mass: Floats) -> Floats:
-        return np.maximum(matrix @ mass, 1 / HUGE)  # type: ignore[no-any-return]
-
     def log_likelihood(mass: Floats) -> float:
-        return float((counts * np.log(probability(mass / mass.sum()))).sum())
+        # An atom of its own would raise a lone far reading without limit, though the tail of the noise explains it.
+        return float((counts * np.log(matrix @ mass / mass.sum() + 1 / windows.total)).sum())
 
-    mass = with_unseen(mass_between(draws.averaged(), knots, windows), knots, windows)
+    mass = with_unseen(
+        _counting_rows_once(draws.masses(of_cells(knots, windows), _STRIDE), matrix, counts), knots, windows
+    )
     mass, moved = repair(mass, knots, log_likelihood, pilot, windows) if seen is None else Repair(mass, 0.0)
-    posterior = mass * ((counts * (terms.windows.low < terms.windows.high) / probability(mass)) @ matrix)
+    posterior = mass * (
+        (counts * (terms.windows.low < terms.windows.high) / np.maximum(matrix @ mass, 1 / HUGE)) @ matrix
+    )
     unseen = None
     if seen is not None:
         ratios = seen_counts / (chances @ mass)
@@ -70,6 +78,35 @@ def fit_shaped(rows: Observations) -> PartialFit:
     return PartialFit.of(
         draws, windows, None, knots, values, prior=mass, posterior=posterior, moved=moved, unseen=unseen
     )
+
+
+def _counting_rows_once(masses: Floats, matrix: Matrix, counts: Floats) -> Floats:
+    """The prior under which the rows' posteriors add up to what they do, on average, under the draws' `masses`.
+
+    The draws' plain mean holds each row's own pull, so estimating against it counts the row twice. That matters for
+    a far reading: one draw in hundreds with a spike on it would outweigh the tail of the noise in all the rest.
+    """
+    mass = masses.mean(axis=0)
+    total, posterior = (
+        mass.sum(),
+        (masses.T * (matrix.T @ (counts[:, None] / (matrix @ masses.T + FLOOR)))).mean(axis=1),
+    )
+    for _ in range(_SCALINGS):
+        score = (counts / (matrix @ mass + FLOOR)) @ matrix
+        mass = np.divide(posterior, score, out=mass, where=score > 0)
+    return mass * (total / mass.sum())  # type: ignore[no-any-return]
+
+
+def _distinct(rows: Observations) -> Terms:
+    tally = rows.tally
+    if tally.readings is None or len(tally.readings) < _MANY_ROWS:
+        return rows.terms.distinct()
+    spacing = _MERGED_WITHIN * rows.likelihood.resolution(rows.windows)
+    places = grid_below(tally.readings - tally.readings[len(tally.readings) // 2], spacing)
+    starts = np.flatnonzero(np.append(True, places[1:] != places[:-1]))
+    middles = starts + np.diff(starts, append=len(places)) // 2
+    windows = Windows(tally.low[middles], tally.high[middles], np.add.reduceat(tally.counts, starts))
+    return Terms(rows.likelihood.for_readings(tally.readings[middles]), windows)
 
 
 def _standardized(
