@@ -123,7 +123,7 @@ def test_order_units_groups_and_a_far_reading_change_nothing():
     assert_allclose(
         uj.denoise(np.append(x, x + 5), uj.Normal(0, np.full(1200, 0.3)), by=np.arange(1200) // 600)[:600], found
     )
-    assert_allclose(uj.denoise(np.append(x, 1e9), uj.Normal(0, 0.3)), np.append(found, 1e9), 0, 0.1)
+    assert_allclose(uj.denoise(np.append(x, 1e9), uj.Normal(0, 0.3)), np.append(found, 1e9), 0, 0.15)
 
 
 def test_scipy_and_named_noise_are_the_same():

@@ -15,6 +15,13 @@ _ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 1024, 1 << 18  # these limit the memory
 _MOST_ENTRIES = 60_000_000  # about a gigabyte
 
 
+def entries_per_row(terms: Terms, knots: Floats) -> float:
+    """About how many of the cells a row reaches."""
+    likelihood, windows = terms.take(slice(None, None, 1 + len(terms.windows) // _ROWS_AT_ONCE))
+    low, high = likelihood.support(windows.low, windows.high)
+    return float(np.mean(np.searchsorted(knots, high) - np.searchsorted(knots, low))) + 1
+
+
 def on_cells(terms: Terms, knots: Floats) -> Matrix:
     """The mean likelihood between each two knots, over the row's greatest. An exact row has 1 in its own cell."""
     low, high = terms.likelihood.support(terms.windows.low, terms.windows.high)

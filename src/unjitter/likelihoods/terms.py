@@ -41,17 +41,21 @@ class Terms(NamedTuple):
         return self.take(order[starts], np.add.reduceat(self.counts[order], starts))
 
     def merged(self, knots: Floats, most: int) -> Self:
-        """Rows whose landmarks lie between the same knots, as one. Knots are dropped while more than `most` are left.
+        """Rows whose landmarks lie between the same knots, as one. The rows must be `distinct`.
 
-        The rows must be `distinct`. A member stands for the rest, so that it is a row which could have been seen.
+        While more than `most` are left, knots are passed over: first by the rows whose landmarks are furthest apart.
+        A member stands for the rest, so that it is a row which could have been seen.
         """
         marks, exact = self.landmarks, self.windows.low == self.windows.high
-        cells = [np.searchsorted(knots, mark) for mark in marks]
-        while True:
-            order, starts = runs_of_equals([*(cell.astype(float) for cell in cells), exact.astype(float)])
-            if len(starts) <= most or not any(cell.any() for cell in cells):
+        cells = np.array([np.searchsorted(knots, mark) for mark in marks])
+        apart = np.diff(np.sort(cells, axis=0), axis=0)
+        detail = np.frexp(np.where(apart > 0, apart, len(knots)).min(axis=0) * apart.any(axis=0))[1]
+        for kept in range(int(detail.max()), -len(knots).bit_length() - 1, -1):
+            dropped = np.maximum(detail - kept, 0)
+            keys = np.vstack((cells >> dropped << dropped, 2 * dropped + exact)).astype(float)
+            order, starts = runs_of_equals(list(keys))
+            if len(starts) <= most:
                 break
-            cells = [cell >> 1 for cell in cells]
         counts, sizes = self.counts[order], np.diff(starts, append=len(order))
         totals, distance = np.add.reduceat(counts, starts), np.zeros(len(order))
         for mark in marks:

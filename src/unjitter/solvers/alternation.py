@@ -36,7 +36,10 @@ class Slopes(NamedTuple):
 
 
 def alternate(
-    solve: Callable[[Floats, Floats, float], Floats], slopes_at: Callable[[Floats], Slopes], mass: Floats
+    solve: Callable[[Floats, Floats, float], Floats],
+    slopes_at: Callable[[Floats], Slopes],
+    mass: Floats,
+    enough: float = TARGET_GAP,
 ) -> tuple[Floats, Slopes]:
     """`solve` takes the costs, masses to start from, and the gap to reach."""
     slopes = slopes_at(mass)
@@ -44,7 +47,7 @@ def alternate(
     results: list[Floats] = []
     residuals: list[Floats] = []
     for _ in range(_MOST_ROUNDS):
-        if not (gap := slopes.gap) > TARGET_GAP:
+        if not (gap := slopes.gap) > enough:
             break
         trial = solve(np.exp(tried), mass, max(_INNER_SHARE * min(gap, 1), _LEAST_INNER))
         found = slopes_at(trial)

@@ -7,7 +7,7 @@ nowhere above 1 (Lindsay, 1983).
 import numpy as np
 
 from unjitter.likelihoods.distribution import Npmle
-from unjitter.likelihoods.matrix import Matrix, at_points
+from unjitter.likelihoods.matrix import Matrix, at_points, entries_per_row
 from unjitter.likelihoods.mesh import mesh
 from unjitter.likelihoods.observations import Observations, bounds_on_steps
 from unjitter.likelihoods.terms import Terms
@@ -18,11 +18,12 @@ from unjitter.solvers.matrix_solver import maximise
 from unjitter.solvers.range_solver import REQUIRED_GAP, TARGET_GAP, not_converged
 
 _MOST_CELLS = 1 << 18
-# Past so many distinct rows, those are merged that agree to this share of a cell, or to as little as leaves so many.
-_MOST_ROWS, _MERGED_WITHIN = 20_000, 32
+# Past so many distinct rows and so many entries, rows are merged: within this share of a cell, or more if need be.
+_MOST_ROWS, _MOST_ENTRIES, _MERGED_WITHIN = 8192, 2e6, 32
 _MOST_CORNERS = 4_000_000  # entries of the matrix; more corners are left to the refinement to find
 # The stretch on each side of a peak is cut into so many parts, down to this share of a cell.
 _PARTS, _SHORTEST, _MOST_ROUNDS = 4, 2.0**-16, 40
+_FIRST_GAP = 1e-3  # a coarse grid is not worth solving exactly
 _UNSEEN = 1e-8  # a fit under which a row had less chance than this of being seen is running off to a supremum
 
 
@@ -30,17 +31,19 @@ def maximum_on_grid(rows: Observations) -> Npmle:
     terms = rows.terms.distinct()
     bounds = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
     knots, finest = mesh(terms, bounds, rows.step, _MOST_CELLS)
-    if len(terms.windows) > _MOST_ROWS:
+    if len(terms.windows) > (most := max(_MOST_ROWS, int(_MOST_ENTRIES / entries_per_row(terms, knots)))):
         ends = knots[np.isfinite(knots)]
-        terms = terms.merged(_cut(ends[:-1], ends[1:], _MERGED_WITHIN), _MOST_ROWS)
+        terms = terms.merged(_cut(ends[:-1], ends[1:], _MERGED_WITHIN), most)
     both = [terms] if rows.truncation is None else [terms, rows.truncation.distinct()]
     points = _first_points(terms, knots, rows.step)
     matrices, mass = [at_points(each, points) for each in both], np.zeros(len(points))
+    enough = _FIRST_GAP
     for _ in range(_MOST_ROUNDS):
-        mass, slopes = _solve(matrices, [each.counts / rows.windows.total for each in both], mass)
+        mass, slopes = _solve(matrices, [each.counts / rows.windows.total for each in both], mass, enough)
         added = np.empty(0) if rows.step else _around_peaks(points, slopes.ratio, _SHORTEST * finest)
-        if not len(added):
+        if not len(added) and enough == TARGET_GAP:
             break
+        enough = max(enough / _PARTS**2, TARGET_GAP) if len(added) else TARGET_GAP
         order = np.argsort(np.append(points, added))
         points, mass = np.append(points, added)[order], np.pad(mass, (0, len(added)))[order]
         matrices = [_joined(matrix, at_points(each, added), order) for matrix, each in zip(matrices, both, strict=True)]
@@ -76,7 +79,7 @@ def _last_landmark(terms: Terms) -> float:
     return float(max(line[np.isfinite(line)].max(initial=-np.inf) for line in terms.landmarks))
 
 
-def _solve(matrices: list[Matrix], shares: list[Floats], start: Floats) -> tuple[Floats, Slopes]:
+def _solve(matrices: list[Matrix], shares: list[Floats], start: Floats, enough: float) -> tuple[Floats, Slopes]:
     """The second of each, if there is one, is for the chance of being seen."""
 
     def slopes_at(mass: Floats) -> Slopes:
@@ -97,9 +100,9 @@ def _solve(matrices: list[Matrix], shares: list[Floats], start: Floats) -> tuple
         return found / found.sum()  # type: ignore[no-any-return]
 
     if len(matrices) == 1:
-        mass = maximise(matrices[0], shares[0], start, TARGET_GAP)
+        mass = maximise(matrices[0], shares[0], start, enough)
         return mass, slopes_at(mass)
-    return alternate(solve, slopes_at, start if start.any() else maximise(matrices[0], shares[0], start, 1.0))
+    return alternate(solve, slopes_at, start if start.any() else maximise(matrices[0], shares[0], start, 1.0), enough)
 
 
 def _around_peaks(points: Floats, ratio: Floats, shortest: float) -> Floats:

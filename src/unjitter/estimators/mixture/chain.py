@@ -37,8 +37,8 @@ _MOST_BETWEEN = 64
 _KEYS_PER_MOVE = 16
 # Among more components than this, the search for the nearest would cost more than the move.
 _MOST_SEARCHED = 256
-# So many entries of a matrix cost as much as one window.
-_ENTRIES_PER_WINDOW = 8
+_ENTRIES_PER_WINDOW = 8  # so many entries of a matrix cost as much as one window
+_COUNTED = 1e-6  # a smaller change in a cell may be rounding error, which must not decide how long the chain runs
 _BOX = 2.0  # the kind that is spread evenly
 
 
@@ -239,7 +239,7 @@ def _weigh_cells(binned: BinnedLikelihood, cells: Floats, first: int, stop: int,
             offset = np.uint64(binned.columns[cell, 2])
             for i in range(size):
                 out[top + i] += mass * binned.matrix[offset + i]
-            entries += np.int64(size)  # type: ignore[assignment]
+            entries += np.int64(size) * (abs(mass) > _COUNTED)  # type: ignore[assignment]
     return entries
 
 

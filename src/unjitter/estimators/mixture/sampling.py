@@ -12,11 +12,12 @@ from unjitter.estimators.mixture.bins import Bins
 from unjitter.estimators.mixture.chain import BinnedLikelihood, Prior, State
 from unjitter.estimators.mixture.lattice import Lattice
 from unjitter.estimators.mixture.pilot import PilotCells
-from unjitter.estimators.mixture.shapes import KIND, MASS, NARROW_BELL, SD, SHAPE_COUNTS, SHAPES, SPIKE
+from unjitter.estimators.mixture.shapes import KIND, MASS, MEAN, NARROW_BELL, SD, SHAPE_COUNTS, SHAPES, SPIKE
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.estimators.mixture.starts import birth_places, smooth_start, spiky_start
 from unjitter.numerics.arrays import Floats, Ints
 from unjitter.numerics.threads import in_threads
+from unjitter.numerics.ties import dodged
 
 # No component is lighter than this many rows, or heavier than this many times all of them.
 _LIGHTEST, _HEAVIEST = 2.0, 2.0
@@ -49,6 +50,7 @@ _SPARE_ROOM = 100
 _SEEDS_PER_STAGE, _KEYS_PER_SEED, _KEYS_PER_CALL = 8, 1 << 48, 1 << 32
 # One call of the kernel does no more than this, a fraction of a second's work, so that Ctrl-C is heard.
 _WORK_PER_CALL = 2e8
+_LIGHT, _MOST_PRUNED = dodged(10), 32  # a start's components of fewer rows may go, and so many are tried
 _WORTH_A_THREAD = 5e6  # less would not repay starting one
 # The chance of being seen has a floor far above a row's own. With both on one floor, the row would be certain.
 _LEAST_SEEN = 1e-3
@@ -132,6 +134,20 @@ class Sampler:
         fit = (self.binned.counts * np.log(np.maximum(row_probabilities(self.binned, mixture), chain.FLOOR))).sum()
         return float(fit - mixture[:, MASS].sum() - _PRICE * len(mixture))
 
+    def pruned(self, mixture: Floats) -> Floats:
+        """Less the light components that do not repay their places, as on far readings that the noise explains.
+
+        Births are seldom tried so far out, so deaths there are seldom accepted.
+        """
+        far_first = np.argsort(-np.abs(mixture[:, MEAN]), kind="stable")
+        kept, best = np.ones(len(mixture), bool), self.score(mixture)
+        for k in far_first[mixture[far_first, MASS] < _LIGHT][: min(_MOST_PRUNED, len(mixture) - 1)]:
+            kept[k] = False
+            score = self.score(mixture[kept])
+            kept[k] = score + np.log1p((mixture[k, MEAN] / self.prior.scale) ** 2) < best
+            best = best if kept[k] else score
+        return mixture[kept]
+
     def _run(
         self, state: State, count: int, seed: int, call: int, moves: int, work: float, draws: Floats
     ) -> tuple[int, int]:
@@ -179,6 +195,7 @@ def draw_mixtures(
     smooth = smooth_start(bins, windows)
     sampler = Sampler(binned, *_prior(windows, smooth, 2 * binned.rounding), birth_places(windows, cells))
     work = _budget(binned, windows, len(smooth))
+    smooth = sampler.pruned(smooth) if len(binned.matrix) else smooth
     starts = [smooth]
     if cells is not None and windows.has_spikes:
         starts.append(spiky_start(cells, windows, smooth))

@@ -16,17 +16,18 @@ from unjitter.estimators.mixture.repair import Repair, repair
 from unjitter.estimators.mixture.sampling import draw_mixtures
 from unjitter.estimators.mixture.standardized import StandardizedWindows
 from unjitter.likelihoods.distribution import Distribution
-from unjitter.likelihoods.matrix import Matrix, on_cells
+from unjitter.likelihoods.matrix import Matrix, entries_per_row, on_cells
 from unjitter.likelihoods.mesh import mesh
-from unjitter.likelihoods.observations import Observations, bounds_on_steps
+from unjitter.likelihoods.observations import Bounds, Observations, bounds_on_steps
 from unjitter.likelihoods.terms import Terms
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics.arrays import HUGE, Floats
 from unjitter.numerics.ties import grid_below
 from unjitter.solvers.matrix_solver import maximise
 
-# A move of the chain costs up to the product of these.
-_MOST_CELLS, _MOST_BINS = 1024, 2500
+# There are as many cells as leave the matrix about so many entries, which one move of the chain can cost.
+_MOST_CELLS, _MOST_ENTRIES = (16_384, 8192, 4096, 2048, 1024), 1.5e6
+_BINS_PER_CELL, _LEAST_BINS = 2.5, 2500  # rows of one noise make two bins for each cell
 # The pilot only shows where spikes may be and what fit is possible, so it stops early, and cuts off the rows' tails.
 _PILOT_GAP, _PILOT_TAIL = 1e-4, 1e-5
 # Many readings under one noise are first merged within this share of a cell, which takes one pass.
@@ -42,8 +43,7 @@ def fit_shaped(rows: Observations) -> PartialFit:
     lowest, highest = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
     if seen is not None:
         highest = min(highest, float(seen.windows.high.max()))
-    values, finest = mesh(terms, (lowest, highest), rows.step, _MOST_CELLS)
-    terms = terms.merged(values, _MOST_BINS)
+    values, finest, terms = _affordable_mesh(terms, (lowest, highest), rows.step)
     matrix = on_cells(terms, values)
     fitted = maximise(matrix, terms.counts / rows.windows.total, np.zeros(matrix.shape[1]), _PILOT_GAP, _PILOT_TAIL)
     pilot = Distribution(values[:-1][fitted > 0], values[1:][fitted > 0], fitted[fitted > 0])
@@ -52,7 +52,7 @@ def fit_shaped(rows: Observations) -> PartialFit:
 
     whole, signed = matrix, counts
     if seen is not None:
-        seen = seen.merged(values, _MOST_BINS)
+        seen = seen.merged(values, _LEAST_BINS)
         chances, seen_counts = on_cells(seen, values), seen.counts / windows.design_effect
         whole = vstack([np.ones((1, matrix.shape[1])), matrix, chances], format="csr")
         signed = signed_counts(counts, seen_counts)
@@ -78,6 +78,19 @@ def fit_shaped(rows: Observations) -> PartialFit:
     return PartialFit.of(
         draws, windows, None, knots, values, prior=mass, posterior=posterior, moved=moved, unseen=unseen
     )
+
+
+def _affordable_mesh(terms: Terms, bounds: Bounds, step: float | None) -> tuple[Floats, float, Terms]:
+    """The knots, the length of the finest cells, and the rows merged on them."""
+    for most in _MOST_CELLS:
+        knots, finest = mesh(terms, bounds, step, most)
+        bins = max(int(_BINS_PER_CELL * len(knots)), _LEAST_BINS)
+        if (
+            entries_per_row(terms, knots) * min(bins, len(terms.windows)) <= _MOST_ENTRIES
+            or len(knots) <= _MOST_CELLS[-1]
+        ):
+            break
+    return knots, finest, terms.merged(knots, bins)
 
 
 def _counting_rows_once(masses: Floats, matrix: Matrix, counts: Floats) -> Floats:
