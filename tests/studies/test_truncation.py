@@ -117,11 +117,23 @@ def test_mhcps(data, sex, survival, supremum):
 @pytest.mark.parametrize(
     ("name", "lower", "at", "shares", "log_likelihood"),
     [
-        ("aids_transfusion", True, range(12, 73, 12), [0.031771, 0.103612, 0.192498, 0.313254, 0.443902, 0.688957], -1008.124041),
-        ("aids_transfusion", False, range(12, 73, 12), [0.022300, 0.076066, 0.146755, 0.249050, 0.368579, 0.619005], -1015.344767),
+        (
+            "aids_transfusion",
+            True,
+            range(12, 73, 12),
+            [0.031771, 0.103612, 0.192498, 0.313254, 0.443902, 0.688957],
+            -1008.124041,
+        ),
+        (
+            "aids_transfusion",
+            False,
+            range(12, 73, 12),
+            [0.022300, 0.076066, 0.146755, 0.249050, 0.368579, 0.619005],
+            -1015.344767,
+        ),
         ("quasars", True, [-2, -1.5, -1, 0, 1], [0.587197, 0.723715, 0.871232, 0.967892, 0.996808], -961.852934),
     ],
-)  # fmt: skip
+)
 def test_exact_values_within_limits(data, name, lower, at, shares, log_likelihood):
     rows = table(data, name)
     values, limits = rows.to_series(), (rows["trunc_low"] if lower else None, rows["trunc_high"])

@@ -9,7 +9,7 @@ from unjitter.estimators.mixture import MixturePosterior
 from unjitter.inference.band import Band
 from unjitter.inference.drawn_limits import DrawnLimits
 from unjitter.inference.information import Ends, right_closed
-from unjitter.inference.means import mean_of_exact_rows, mean_of_readings, mean_of_windows
+from unjitter.inference.means import Mean, mean_of_exact_rows, mean_of_readings, mean_of_windows
 from unjitter.inference.row_intervals import check_level
 from unjitter.likelihoods.distribution import STEP_SLACK, Distribution, end_of_step
 from unjitter.likelihoods.observations import Observations
@@ -67,7 +67,8 @@ class Confidence:
         rows, windows = self._rows, self._rows.windows
         if windows.total < 2 or not self._has_ends:
             return Interval(*rows.bounds)
-        low, high = self._mean_from_rows(level) if self._drawn is None else self._drawn.mean(level)
+        direct = mean_of_readings(rows) or (mean_of_exact_rows(rows) if self._drawn is None else None)
+        low, high = self._drawn.mean(level) if self._drawn and not direct else self._mean_from_rows(level, direct)
         low = -np.inf if windows.low.min() == -np.inf else low
         high = np.inf if windows.high.max() == np.inf else high
         if rows.mean is not None:  # that of these rows, and so an estimate of the population's
@@ -80,9 +81,8 @@ class Confidence:
         enough = min(p, 1 - p) * self._rows.windows.total >= _ROWS_BEYOND - STEP_SLACK
         return bool(enough and np.isfinite(self._estimate.ppf(p)))
 
-    def _mean_from_rows(self, level: float) -> Interval:
+    def _mean_from_rows(self, level: float, direct: Mean | None) -> Interval:
         rows, windows = self._rows, self._rows.windows
-        direct = mean_of_readings(rows) or mean_of_exact_rows(rows)
         centre, variance, unknown = direct or mean_of_windows(
             self._band.ends, self._band.heights[0], rows.tally.high - rows.tally.low, rows.step or 0.0
         )

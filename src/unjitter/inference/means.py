@@ -22,7 +22,9 @@ class Mean(NamedTuple):
 
 
 def mean_of_readings(rows: Observations) -> Mean | None:
-    """Uniform noise adds its own middle on average, whatever the true values are."""
+    """Noise adds its own mean on average, whatever the true values are."""
+    if rows.parts is not None and not rows.likelihood.has_heavy_tails:
+        return _sample_mean(rows.likelihood.middles(rows.windows.low, rows.windows.high), rows.windows.weights)
     if rows.readings is None or rows.noise is None or not rows.likelihood.is_flat:
         return None
     mean = _sample_mean(rows.readings - (rows.noise[0] + rows.noise[1]) / 2, rows.windows.weights)

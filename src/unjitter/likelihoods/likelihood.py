@@ -48,6 +48,10 @@ class Likelihood(ABC):
         """Whether rows weigh the values that they share differently, so that fits need a matrix of rows and cells."""
         return True
 
+    @property
+    def has_heavy_tails(self) -> bool:
+        return False
+
     def check(self, has_step: bool, has_bounds: bool) -> None:
         """Refuse what would move the windows' ends, from which the shape is measured."""
         if has_step or has_bounds:

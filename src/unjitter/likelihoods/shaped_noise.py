@@ -15,6 +15,7 @@ from unjitter.numerics.places import occupied
 
 # Many rows are answered from a grid of readings with so many points to a cell, if it is this many times smaller.
 _POINTS_PER_CELL, _ROWS_PER_POINT, _FEWEST_ROWS = 4, 4, 4096
+_MOST_CORES = 8  # a longer window has heavy tails: Student's t has them below 3 degrees of freedom
 _TINY = 1e-300  # guards a division
 
 
@@ -41,6 +42,10 @@ class ShapedNoise(Likelihood):
         with np.errstate(divide="ignore"):
             return np.log(self.tables.density_at(self.shape, (self.centre - theta) / self.scale) / self.scale)
 
+    @property
+    def has_heavy_tails(self) -> bool:
+        return bool((np.diff(self.tables.window) > _MOST_CORES * np.diff(self.tables.core)).any())
+
     def check(self, has_step: bool, has_bounds: bool) -> None:
         pass
 
@@ -62,7 +67,7 @@ class ShapedNoise(Likelihood):
         return Interval(self._value(self.tables.core[:, 1]), self._value(self.tables.core[:, 0]))
 
     def middles(self, low: Floats, high: Floats) -> Floats:
-        return self._value(self.tables.mean).clip(*self.bounds)
+        return self._value(self.tables.mean)
 
     def landmarks(self, low: Floats, high: Floats) -> list[Floats]:
         ends = list(self.core(low, high))
@@ -117,7 +122,7 @@ class ShapedNoise(Likelihood):
 
 @bare_kernel
 def _blend(position: Floats, which: Ints, first: Ints, at: Floats, known: Floats, found: Floats) -> None:
-    """Each of two neighbouring points counts by its probability too, which keeps the edge of a spike's readings sharp."""
+    """Each of two neighbouring points counts by its probability too, which keeps a sharp edge sharp."""
     for i in range(len(position)):
         k = first[which[i]]
         share = min(max((position[i] - at[k]) / max(at[k + 1] - at[k], STEP_SLACK), 0.0), 1.0)

@@ -65,7 +65,7 @@ def _first_points(terms: Terms, knots: Floats, step: float | None) -> Floats:
     if (np.searchsorted(corners, high) - np.searchsorted(corners, low)).sum() > _MOST_CORNERS:
         corners = np.empty(0)
     # Every row needs a point, however coarse the mesh is around it.
-    centres = likelihood.middles(windows.low, windows.high)
+    centres = likelihood.middles(windows.low, windows.high).clip(windows.low, windows.high)
     lone = np.searchsorted(knots, windows.high) - np.searchsorted(knots, windows.low) < _PARTS
     points = np.unique(np.concatenate((knots, corners, centres[lone])))
     if step is not None:

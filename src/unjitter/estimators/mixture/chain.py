@@ -239,7 +239,7 @@ def _weigh_cells(binned: BinnedLikelihood, cells: Floats, first: int, stop: int,
             offset = np.uint64(binned.columns[cell, 2])
             for i in range(size):
                 out[top + i] += mass * binned.matrix[offset + i]
-            entries += np.int64(size) * (abs(mass) > _COUNTED)  # type: ignore[assignment]
+            entries += np.int64(size) * (abs(mass) > _COUNTED)
     return entries
 
 

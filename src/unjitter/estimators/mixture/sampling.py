@@ -75,7 +75,7 @@ class Draws(NamedTuple):
         """A line of masses in the cells for every `stride`-th mixture."""
         mixtures = np.split(self.components, np.searchsorted(self.mixture, np.arange(1, self.size)))[::stride]
         found = np.array([row_probabilities(cells, mixture) for mixture in mixtures])
-        return found[:, : len(cells.starts)].clip(0)  # type: ignore[no-any-return]
+        return found[:, : len(cells.starts)].clip(0)
 
     def averaged(self) -> Floats:
         """The components, with masses that add up to the posterior mean."""

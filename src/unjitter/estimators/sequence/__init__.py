@@ -43,8 +43,6 @@ _LEAST_WEIGHT = 0.02
 _ROWS_AT_NO_GAIN = 50
 # The unordered prior gives less than this to a row far from all others, which is no sign that order matters.
 _ISOLATED = 1e-10
-# A band must hold a row's whole window, and still have a few cells for its core. Student's t with 3 degrees passes.
-_MOST_CORES = 8
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,8 @@ class SequenceMixture:
     def fit(self, rows: Observations) -> Posterior:
         if rows.windows.weights is not None:
             raise InputError("a sequence cannot have weights: each row is one moment in time")
-        if rows.parts is not None:
-            _refuse_heavy_tails(rows)
+        if rows.likelihood.has_heavy_tails:  # a band that held a whole window would have no cells for its core
+            raise InputError("the tails of this noise are too heavy for a sequence: leave out sequence")
         cell = choose_cell(rows)
         usable = np.flatnonzero(fits_band(rows, cell))
         if len(usable) < _FEWEST_ROWS:
@@ -107,13 +105,6 @@ class SequenceMixture:
             sharpening=filters.sharpening,
             forecast_errors=np.array([error.parameters for error in errors]),
         )
-
-
-def _refuse_heavy_tails(rows: Observations) -> None:
-    low, high = rows.windows.low, rows.windows.high
-    core = rows.likelihood.core(low, high)
-    if np.median((high - low) / (core.high - core.low)) > _MOST_CORES:
-        raise InputError("the tails of this noise are too heavy for a sequence: leave out sequence")
 
 
 def _excerpt(rows: int, period: int) -> Ints:
