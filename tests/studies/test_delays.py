@@ -83,6 +83,31 @@ def test_dates_times_and_numbers_agree(tmp_path):
     assert "cut-off" in repr(loaded)
 
 
+def test_midnights_that_are_not_dates_are_refused():
+    first = np.datetime64("2024-01-01T00", "ms") + np.arange(40).astype("m8[D]")
+    second, one_timed = first + np.timedelta64(2, "D"), first + (np.arange(40) == 3).astype("m8[h]")
+    assert "A date is its whole day" in repr(uj.fit_delays(first, first, second, second))
+    zoned = [pl.Series(at).dt.replace_time_zone("Asia/Tokyo") for at in (first, second)]
+    for start, end in ((one_timed, second), zoned):
+        with pytest.raises(uj.InputError, match="most times of the first event are midnights"):
+            uj.fit_delays(start, start, end, end)
+
+
+def test_delays_within_a_day_may_be_as_short_as_any():
+    day = np.arange(100.0)
+    fit = uj.fit_delays(day, day + 1, day, day + 1)
+    assert fit.mean_interval().low == fit.quantile_interval(0.5).low == 0
+    assert fit.mean_interval().high < 0.1
+
+
+def test_exact_ends_after_exact_and_inexact_starts():
+    rng = np.random.default_rng(0)
+    first = rng.uniform(0, 30, 600)
+    second = first + rng.gamma(5, 1, 600)
+    low, high = (np.where(second < 30, first, np.floor(first) + end)[:200] for end in (0, 1))
+    assert uj.fit_delays(low, high, second[:200], second[:200]).distribution.mean() == pytest.approx(5, abs=0.4)
+
+
 def test_a_growing_outbreak_is_not_cut_short():
     population, found = stats.lognorm(0.42, scale=5.05), []
     for seed in range(20):

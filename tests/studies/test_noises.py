@@ -1,5 +1,6 @@
 """Noise of any shape, against SciPy's densities and plain sums."""
 
+import json
 import pickle
 
 import numpy as np
@@ -195,6 +196,21 @@ def test_the_check_refuses_noise_that_is_too_wide(stated):
     with pytest.raises(uj.InputError, match="contradict the noise"):
         uj.fit(x, stated)
     assert abs(uj.fit(x, stated, check=False).distribution.std()) < 0.3
+
+
+@pytest.mark.parametrize("name", ["two polls", "two normals", "Laplace"])
+def test_a_saved_fit_does_not_show_lone_readings(name, tmp_path):
+    (stated, noise), rng = NOISES[name], np.random.default_rng(0)
+    lone = 100 * np.arange(1, 21) + rng.uniform(0, 60, 20)
+    x = np.append(drawn(noise, 300)[1], lone + noise.mean())
+    fit = uj.fit(x, stated)
+    fit.save(tmp_path / "fit.json")
+    model = json.loads((tmp_path / "fit.json").read_text())["model"]
+    for cells in (model["distribution"], model["prior"]):
+        low, high = np.array(cells["low"]), np.array(cells["high"])
+        assert (high - low)[np.searchsorted(high, lone)].min() > 2 * noise.std()
+        assert np.median(np.abs((low + high)[np.searchsorted(high, lone)] / 2 - lone)) > noise.std()
+    assert_allclose(uj.load(tmp_path / "fit.json").predict(x[:300]), fit.estimates[:300], atol=0.01)
 
 
 def test_coarse_rounding_must_be_stated():

@@ -43,6 +43,18 @@ def test_intervals_count_patients(noise, method):
     assert np.ptp(unnamed.mean_interval()) > 0.8 * np.ptp(one.mean_interval())
 
 
+@pytest.mark.parametrize("kind", ["laplace", "normal"])
+@pytest.mark.parametrize("step", [None, 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_under_other_noise_draw_no_false_peak(kind, step, seed):
+    rng = np.random.default_rng(seed)
+    x, noise = (rng.normal(0, 30, 500) + getattr(rng, kind)(0, 5, 500)).round(), getattr(uj, kind.title())(0, 5)
+    uj.fit(x, noise, step=step)
+    with pytest.warns(uj.NoiseWarning, match="shared="):
+        fit = uj.fit(x.repeat(8), noise, step=step)
+    assert np.diff(fit.distribution.cdf(np.arange(-100.5, 100))).max() < 1.6 / np.sqrt(2 * np.pi) / 30
+
+
 def test_independent_rows_are_seldom_suspected(recwarn):
     for seed in range(100):
         uj.denoise(days(seed), (-7, 7), step=1, method="npmle")

@@ -1,5 +1,7 @@
 """Truncated rows: the solver against plain sums and outside results, and the default."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -42,6 +44,8 @@ def test_no_plain_iteration_does_better(sides, closed):
             found = uj.npmle(low, high, weights, closed, truncation=limits)
         except uj.InputError as error:
             assert "no single maximum" in str(error)  # noqa: PT017
+            if named := re.search("beyond=(.*) fits", str(error)):
+                assert uj.npmle(low, high, weights, closed, truncation=limits, beyond=float(named[1])).gap <= 1e-9
             continue
         solved += 1
         mass = np.full(len(points), 1.0)
@@ -89,7 +93,7 @@ def test_the_men_of_channing_house_have_only_a_supremum(data, monkeypatch):
         uj.npmle(**men)
     assert uj.npmle(**men, beyond=781).sf(900) == pytest.approx(0.804531, abs=5e-7)
     assert 0.5 < uj.fit_intervals(**men).distribution.sf(900) < 0.8
-    monkeypatch.setattr("unjitter.solvers.truncated_mle._STRAGGLERS", 1)
+    monkeypatch.setattr("unjitter.solvers.one_sided.STRAGGLERS", 1)
     found = uj.npmle(**men)
     assert_allclose([*found.sf([900, 960, 1020, 1080]), found.log_likelihood], [0, 0, 0, 0, -178.021619], 0, 5e-7)
 
@@ -202,6 +206,36 @@ def test_beyond_conditions_the_whole_fit(method, tmp_path):
     assert "values above 3" in repr(uj.load(tmp_path / "fit.json"))
 
 
+@pytest.mark.parametrize("seed", [0, 1, 4, 5])
+def test_a_few_rows_in_the_tail_do_not_stop_a_fit(seed):
+    """With these seeds the mass leaves those rows. With others it goes to them, and there is no maximum."""
+    rng = np.random.default_rng(seed)
+    truth, (below, above, before, after) = rng.gamma(3, 2, 300), rng.uniform(0, [[2], [2], [4], [4]], (4, 300))
+    found = uj.npmle(truth - below, truth + above, truncation=(truth - below - before, truth + above + after))
+    assert found.gap <= 1e-9
+    assert np.isfinite(found.log_likelihood)
+
+
+def test_stretches_that_no_limits_link_have_wide_intervals():
+    entry = np.repeat([0, 10], [1800, 200])
+    values = entry + np.random.default_rng(0).uniform(1, 2, 2000)
+    fit = uj.fit_intervals(values, values, truncation=(entry, entry + 3))
+    assert np.ptp(fit.cdf_interval(5)) > 0.5
+    assert np.ptp(fit.mean_interval()) > 3
+
+
+def test_limits_are_no_tighter_than_greenwoods():
+    low, high, (entry, _) = truncated("all enter late", POPULATIONS["gamma"], 200, np.random.default_rng(1))
+    fit, events = uj.fit_intervals(low, high, truncation=(entry, None)), np.sort(high[high < 3])
+    at_risk = ((entry < events[:, None]) & (events[:, None] <= low)).sum(axis=1)
+    greenwood = 2 * 1.96 * fit.distribution.sf(3) * np.sqrt((1 / at_risk**2).sum())
+    assert 0.8 * greenwood < np.ptp(fit.cdf_interval(3)) < 1.6 * greenwood
+
+
+def test_exact_steps_have_no_error():
+    assert "Expected error" not in repr(uj.fit_intervals(*[np.arange(50)] * 2, step=1, truncation=(-1, None)))
+
+
 def test_dates_of_entry():
     day, rng = np.datetime64("2020-01-01"), np.random.default_rng(0)
     event, entry = rng.integers(1, 101, 6000), rng.integers(-30, 100, 6000)
@@ -213,6 +247,7 @@ def test_dates_of_entry():
     ("values", "limits", "cause"),
     [
         ([1, 3, 4], ([0, 2, 2], None), "beyond=1 fits"),
+        ([*range(18), 25, 28], ([-1] * 18 + [24, 27], None), "beyond=25 fits"),
         ([1, 2, 5], (None, [3, 3, 6]), "lower their upper limits to 2"),
         ([1, 2, 5, 6], ([0, 0, 4, 4], [3, 9, 7, 7]), "beyond=2 fits"),
         ([1, 2, 5, 6], ([0, 0, 0, 4], [3, 3, 7, 7]), "lower their upper limits to 2"),

@@ -48,6 +48,7 @@ class Summary:
     level: float | None = None
     notes: list[str] = field(default_factory=list)
     spread: float = 0.0
+    baseline: str = "the window's midpoint"
 
     @classmethod
     def of(
@@ -60,6 +61,8 @@ class Summary:
         summary = cls(fit.settings, fit.method, _describe(fit, rows_say))
         if fit.fitted is not None:
             summary.counts, summary.errors = count_rows(fit.fitted.rows), fit.errors
+            if fit.fitted.rows.parts is not None:
+                summary.baseline = "the reading less the mean of its noise"
             if fit.loaded:
                 summary.notes.append("The figures for true values are those of the saved fit, not of these rows.")
             elif fit.fitted.rows.windows.weights is not None:
@@ -68,6 +71,8 @@ class Summary:
             summary.level = level if level is not None and fit.confidence else None
         except InputError as error:
             summary.notes.append(f"There are no intervals: {error.cause}.")
+        if summary.level and fit.method != "auto" and fit.confidence.is_drawn:
+            summary.notes.append("The intervals are the default method's, and need not hold this method's estimates.")
         summary._add_mean(fit)
         summary._add_quantiles(fit, chosen.levels)
         places = chosen.places(fit)
@@ -138,7 +143,7 @@ class Summary:
         if not self.errors[1] > 0:
             return []
         own, plain = (self.settings.scale.show_width(error, 3) for error in self.errors)
-        lines = [f"Expected error of an estimate (root mean square): {own}, against {plain} for the window's midpoint."]
+        lines = [f"Expected error of an estimate (root mean square): {own}, against {plain} for {self.baseline}."]
         if self.errors[0] > _NO_GAIN * self.errors[1] and self.method != "midpoint":
             subject = "These data allow" if self.method == "auto" else "This method gives"
             lines.append(f"{subject} little or no gain over the midpoint for single rows.")
@@ -214,6 +219,7 @@ def _describe(fit: Analysis, rows_say: str | None) -> list[str]:
         )
         first = f"the first {tilted if settings.growth else 'spread evenly'} in its own"
         sentences = [f"Each true value is the delay between two events that lie in windows, {first}."]
+        sentences += ["A date is its whole day."] * settings.whole_days
     elif settings.closed is not None:
         sentences = [f"Each true value lies {_ENDS[settings.closed]}."]
     elif parts := (settings.parts if fit.fitted is None else fit.fitted.rows.parts):

@@ -99,7 +99,7 @@ class Source:
     ) -> tuple[Column, Column]:
         options, table = self.options, self.table
         if options.values is None:
-            if len(set(map(table.position, options.measured))) < 2 and options.truncation is None:
+            if len(set(map(table.position, options.measured))) < 2 and not (options.truncation or options.beyond):
                 raise InputError("--between needs two different columns")
             return _with_open_ends(*self._measured(durations))
         cells, hints = table.cells(options.values), Hints(options.decimal, options.date_format, durations)

@@ -1,6 +1,7 @@
 """From a line list in the user's units to rows of delays."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, time
 from numbers import Real
 from typing import Any, Self
 
@@ -10,11 +11,12 @@ from unjitter.data.columns import Column, as_column
 from unjitter.data.durations import DAY, TICKS
 from unjitter.data.measurements import EncodedRows, Measurements, Settings, as_weights, check_shape, single
 from unjitter.data.scales import Scale, TickScale, choose_scale
-from unjitter.data.times import finest_unit, unit_of
+from unjitter.data.times import finest_unit, in_zone, unit_of
 from unjitter.likelihoods.line_list import from_line_list
-from unjitter.numerics.arrays import Floats, Interval
+from unjitter.numerics.arrays import Bools, Floats, Interval
 from unjitter.numerics.errors import InputError
 
+_FEWEST_MIDNIGHTS, _SAMPLE = 10, 200  # fewer exact times may be midnights by chance, and so many show whether most are
 _NAMES = ("start_low", "start_high", "end_low", "end_high")
 
 
@@ -61,10 +63,11 @@ class LineList(Measurements):
             cutoff=cutoff,
             growth=self.growth / day,
             weights=self.weights,
-            show_time=lambda time: clock.show(time, day).replace("T00:00:00", ""),
+            show_time=lambda moment: clock.show(moment, day).replace("T00:00:00", ""),
             show_delay=scale.show,
         )
-        settings = Settings(scale, closed="right", bounds=rows.bounds, growth=self.growth)
+        has_dates = _are_dates(self.values[:2]) or _are_dates(self.values[2:])
+        settings = Settings(scale, closed="right", bounds=rows.bounds, growth=self.growth, whole_days=has_dates)
         sample = EncodedRows(rows, scale, self.shape)
         return settings.of(sample), sample
 
@@ -73,7 +76,10 @@ class LineList(Measurements):
         low, high = (clock.encode(column, name) for column, name in zip(pair, _NAMES[first:], strict=False))
         if isinstance(clock, TickScale):
             low, high = _opened(low, high, -np.inf), _opened(high, low, np.inf)
-        return Interval(low, high + day * _are_dates(pair))
+        if (are_dates := _are_dates(pair)) or clock.kind != "timestamp":
+            return Interval(low, high + day * are_dates)
+        _refuse_midnights(pair[0], low == high, "first" if first == 0 else "second")
+        return Interval(low, high)
 
 
 def _has_times(columns: tuple[Column, ...]) -> bool:
@@ -82,6 +88,18 @@ def _has_times(columns: tuple[Column, ...]) -> bool:
 
 def _are_dates(columns: tuple[Column, ...] | list[Column]) -> bool:
     return choose_scale(columns if len(columns) == 2 else [*columns, *columns]).kind == "date"
+
+
+def _refuse_midnights(times: Column, exact: Bools, name: str) -> None:
+    """Dates that were given a zone, or a time in a few rows, would be taken for moments, half a day too early."""
+    values = times.values[exact][:: 1 + np.count_nonzero(exact) // _SAMPLE]
+    if len(values) < _FEWEST_MIDNIGHTS:
+        return
+    if np.mean([moment.time() == time.min for moment in in_zone(values.astype("M8[us]"), times.zone or UTC)]) > 0.5:
+        raise InputError(
+            f"most times of the {name} event are midnights, which may stand for whole days: give dates with no time "
+            "or zone, or give each window its two ends"
+        )
 
 
 def _opened(end: Floats, other: Floats, infinity: float) -> Floats:

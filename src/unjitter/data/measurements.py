@@ -74,7 +74,8 @@ class Settings:
     """What a fit's rows share with any new ones, in the core's units.
 
     Where all rows had the same noise, `noise` has its ends if it is uniform, and `parts` has any other. `seen` holds
-    the outermost limits of a truncation. `growth` is None unless the values are delays.
+    the outermost limits of a truncation. `growth` is None unless the values are delays, and with `whole_days` one of
+    their events was given as dates.
     """
 
     scale: Scale
@@ -89,6 +90,7 @@ class Settings:
     seen: Bounds | None = None
     beyond: float | None = None
     growth: float | None = None
+    whole_days: bool = False
 
     @property
     def grain(self) -> float | None:
@@ -165,6 +167,8 @@ class Settings:
 
     def _noise(self, noise: Noise | None, shape: tuple[int, ...]) -> Noise:
         if noise is not None:
+            if not isinstance(noise.parts[0].family, str) and self.scale.kind not in ("number", "integer"):
+                raise InputError("SciPy's noise has no unit of time: use named noise, or give the readings as numbers")
             return noise.map(lambda size: _by_row(self.scale.encode_width(size, "the noise"), size, shape, "the noise"))
         if (own := Uniform(*self.noise) if self.noise else self.parts) is None:
             raise InputError("the fitted rows had no single noise, so state the noise of the new readings")

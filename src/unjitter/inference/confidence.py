@@ -44,6 +44,10 @@ class Confidence:
         self._drawn = DrawnLimits(self._rows, default) if is_drawn and default.draws else None
         self._limits: dict[float, tuple[Floats, Floats, Floats]] = {}
 
+    @property
+    def is_drawn(self) -> bool:
+        return self._drawn is not None
+
     def cdf(self, t: Floats, level: float) -> Interval:
         rows = self._rows
         at = self._estimate.onto_atoms(t)

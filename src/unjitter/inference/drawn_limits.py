@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from unjitter.estimators.mixture import MixturePosterior
+from unjitter.estimators.mixture.limits import FREE_ROWS
 from unjitter.inference.band import wilson
 from unjitter.likelihoods.distribution import end_of_step
 from unjitter.likelihoods.matrix import at_points
@@ -18,7 +19,8 @@ from unjitter.likelihoods.tally import thin
 from unjitter.numerics.arrays import HUGE, Floats, Interval
 
 _PARTS, _MOST_PLACES, _MOST_ATOMS = 4, 4096, 1024  # limits are worked out at so many places in a cell, and in all
-_MOST_LIMITS = 512  # so many rows' limits show who could have seen each place
+_MOST_LIMITS, _BLOCKS = 256, 64  # so many rows' limits show who could have seen each of at least so many blocks
+_LEAST_MASS = 1e-12
 _TINY = 1e-300  # guards a division
 
 
@@ -42,10 +44,10 @@ class DrawnLimits:
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """At each of the places."""
-        z, share = ndtri((1 + level) / 2), self._estimate.mass_upto(self.places)
+        z, share, worth = ndtri((1 + level) / 2), self._share, self._worth
         lower, upper = np.quantile(self._upto(self.places), [(1 - level) / 2, (1 + level) / 2], axis=0)
-        worth = self._rows_worth(share)
         lower, upper = np.minimum(lower, wilson(share, worth, -z)), np.maximum(upper, wilson(share, worth, z))
+        upper[self.places >= self._rows.windows.low.max()] = 1  # no row shows that there is any mass further on
         lower[self.places >= self._draws.values[-1]] = 1
         return np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]
 
@@ -55,11 +57,18 @@ class DrawnLimits:
         upto = self._upto(places)
         means = places[-1] - ((upto[:, 1:] + upto[:, :-1]) * np.diff(places)).sum(axis=1) / 2
         low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
-        own, reach = (
-            self._estimate.mean(),
-            ndtri((1 + level) / 2) * self._estimate.std() / np.sqrt(self._rows.windows.total),
-        )
+        # The rows that count are those that know the distribution function where it is least sure.
+        doubt = np.sqrt(self._share * (1 - self._share)) * np.diff(places, append=places[-1]) + _TINY
+        error = self._estimate.std() * np.average(self._worth**-0.5, weights=doubt)
+        own, reach, rows = self._estimate.mean(), ndtri((1 + level) / 2) * error, self._rows
+        least = rows.windows.low.max()
+        if rows.likelihood.is_shaped and 0 < low - least < rows.likelihood.resolution(rows.windows):
+            low = least  # within one cell, only the prior keeps the values off the end
         return Interval(np.fmin(low, own - reach), np.fmax(high, own + reach))
+
+    @cached_property
+    def _share(self) -> Floats:
+        return self._estimate.mass_upto(self.places)  # type: ignore[no-any-return]
 
     @property
     def _beyond(self) -> float:
@@ -82,21 +91,31 @@ class DrawnLimits:
         below = upto[:, :1] * (self._beyond > -np.inf)
         return ((upto[:, 1:] - below) / np.maximum(1 - below, _TINY)).clip(0, 1)  # type: ignore[no-any-return]
 
-    def _rows_worth(self, share: Floats) -> Floats | float:
+    @cached_property
+    def _worth(self) -> Floats:
         """How many untruncated exact rows would know each share as well as these would, were they exact.
 
-        A mass is as well known as a Poisson count, among the rows that could have seen it.
+        That follows from Fisher's information on the logarithms of the masses between the limits' ends. It has the
+        prior's free rows too, which are all that is known where no row's limits link two stretches.
         """
-        rows = self._rows
-        if rows.truncation is None:
-            return rows.windows.total
+        rows, share = self._rows, self._share
+        if rows.truncation is None or not ((share > 0) & (share < 1)).any():
+            return np.full(len(share), rows.windows.total)
         limits = rows.truncation.distinct()
         limits = limits.take(*thin(limits.counts, _MOST_LIMITS))
         points = np.append(self.places, np.nextafter(self.places[-1], np.inf))
-        mass, chances = np.diff(share, prepend=0, append=1).clip(0), at_points(limits, points)
-        seen = chances @ mass
-        watching = np.divide(limits.counts, seen, out=np.zeros(len(seen)), where=seen > 0) @ chances
-        variance = np.cumsum(np.divide(mass, watching, out=np.zeros(len(mass)), where=watching > 0))
-        variance = (1 - share) ** 2 * variance[:-1] + share**2 * (variance[-1] - variance[:-1])
-        worth = np.divide(share * (1 - share), variance, out=watching[:-1].copy(), where=variance > _TINY)
-        return worth.clip(1, max(rows.windows.total, 1))  # type: ignore[no-any-return]
+        mass = np.diff(share, prepend=0, append=1).clip(_LEAST_MASS)
+        ends = np.searchsorted(points, np.append(limits.windows.low, limits.windows.high), "right")
+        starts = np.unique(np.concatenate(([0], ends, 1 + np.searchsorted(share, np.arange(1, _BLOCKS) / _BLOCKS))))
+        starts = starts[starts < len(points)]
+        seen = np.add.reduceat(np.vstack((at_points(limits, points).toarray(), np.ones(len(mass)))) * mass, starts, 1)
+        seen /= np.maximum(seen.sum(axis=1, keepdims=True), _TINY)
+        counts, blocks = np.append(limits.counts, FREE_ROWS), seen[-1]
+        expected = counts @ seen
+        # A common factor in the masses changes nothing, so any curvature may be given to that direction.
+        scaled, roots = seen / np.sqrt(expected), np.sqrt(expected / expected.sum())
+        information = np.eye(len(starts)) - (scaled.T * counts) @ scaled + np.outer(roots, roots)
+        below, above = np.cumsum(blocks)[:-1], np.cumsum(blocks[::-1])[-2::-1]
+        slopes = (blocks / np.sqrt(expected))[:, None] * np.where(np.tri(len(starts), len(below), -1), -below, above)
+        worth = below * above / (slopes * np.linalg.solve(information, slopes)).sum(axis=0)
+        return np.interp(share, below, worth.clip(1, max(rows.windows.total, 1)))  # type: ignore[no-any-return]

@@ -8,15 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from unjitter.inference.dispersion import beyond_chance, shows_counts
 from unjitter.inference.phases import FEWEST_ROWS
 from unjitter.likelihoods.noise import UNIFORM
 from unjitter.likelihoods.observations import UNBOUNDED, Observations, Show
 from unjitter.likelihoods.shaped_noise import ShapedNoise
 from unjitter.likelihoods.tally import STEP_TOLERANCE, recording_step, rows_at, thin
-from unjitter.numerics.arrays import Floats
+from unjitter.numerics.arrays import Floats, sum_by
 
 # The readings must pass the noise by chance at the first level, and by more than the second: no noise is exact.
 _SIGNIFICANCE, _HARMLESS = 1e-4, 0.05
+_MOST_SIGNAL = 2  # in the periodogram, where chance gives 1: what the true values could add at a quiet frequency
 _CYCLES = np.arange(1, 65) / 16  # in the length of a usual row's core
 _MOST_READINGS, _MOST_NOISES, _PIECES = 4096, 32, 256
 
@@ -25,7 +27,9 @@ def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
     """What is wrong, if anything clearly is. Every weight must be positive."""
     assert rows.readings is not None
     counts, likelihood, windows = rows.terms.counts, rows.likelihood, rows.windows
-    independent = min(windows.total / rows.design_effect, windows.total**2 / (counts**2).sum())
+    independent = min(
+        windows.total / max(rows.design_effect, roughness(rows, tests)), windows.total**2 / (counts**2).sum()
+    )
     if len(rows) > _MOST_READINGS:
         drawn = rows_at(counts, np.sort(np.random.default_rng(0).random(_MOST_READINGS))).clip(max=len(rows) - 1)
         counts, independent = np.ones(_MOST_READINGS), 1 / (1 / independent + 1 / _MOST_READINGS)
@@ -55,6 +59,26 @@ def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
     if (seen - allowed).max(initial=0) > max(chance, _HARMLESS) + (0 if rows.width else 1 / _MOST_NOISES):
         return "the readings contradict the noise: they show finer detail than noise of that size and shape would leave"
     return None
+
+
+def roughness(rows: Observations, tests: int) -> float:
+    """The design effect that rounded readings show at frequencies which their noise wipes out, or else 1.
+
+    There, the periodogram of independent rows' counts has the mean 1 whatever the true values are.
+    """
+    tally, likelihood = rows.tally, rows.likelihood
+    if tally.readings is None or not 0 < (step := rows.step or tally.step) < np.inf or not shows_counts(rows, step):
+        return 1.0
+    assert isinstance(likelihood, ShapedNoise)
+    counts = sum_by(np.rint((tally.readings - tally.readings[0]) / step).astype(int), tally.counts)
+    tried = np.linspace(0, np.pi, len(_CYCLES) + 1)
+    # The size of the noise's function at this frequency or any higher; rounding folds another onto it.
+    sizes = 2 * np.maximum.accumulate(_sizes(likelihood.take(slice(1)), tried / step)[::-1, 0])[::-1]
+    signal = counts.sum() * np.interp(2 * np.pi * np.fft.rfftfreq(4 * len(counts)), tried, sizes) ** 2
+    quiet = signal < _MOST_SIGNAL
+    excess = np.abs(np.fft.rfft(counts, 4 * len(counts))) ** 2 / counts.sum() - signal
+    freedom = quiet.mean() * counts.sum() ** 2 / (counts**2).sum()
+    return beyond_chance(freedom * excess[quiet].mean(), freedom, tests) if quiet.any() else 1.0
 
 
 def _is_too_coarse(step: float, core: float, rows: Observations) -> bool:

@@ -11,7 +11,7 @@ from unjitter.estimators.posterior import Posterior
 from unjitter.likelihoods.distribution import Distribution
 from unjitter.likelihoods.observations import Observations, bounds_on_steps
 from unjitter.likelihoods.tally import FEWEST_SHOWN
-from unjitter.numerics.arrays import Floats
+from unjitter.numerics.arrays import Bools, Floats
 
 # Ends that differ by less than this share of the width are the same, but for rounding.
 _SAME_WINDOW = 1e-2
@@ -19,8 +19,10 @@ _SAME_WINDOW = 1e-2
 
 def without_rows(posterior: Posterior, sample: EncodedRows) -> Posterior:
     """The posterior as a file holds it: with no cell that is one reading's window, and no need of the scale's marks."""
-    if isinstance(posterior, MixturePosterior) and sample.rows.readings is not None and sample.rows.parts is None:
-        posterior = replace(posterior, distribution=_pooled(posterior.distribution, sample.rows.counted))
+    if isinstance(posterior, MixturePosterior) and (rows := sample.rows).readings is not None:
+        posterior = replace(posterior, distribution=_pooled(posterior.distribution, rows.counted))
+        if rows.likelihood.is_shaped:  # its cells close in on a lone reading, in the prior too
+            posterior = replace(posterior, prior=_pooled(posterior.prior, rows.counted))
     if not isinstance(sample.scale, TickScale) or (marks := sample.scale.marks) is None:
         return posterior
     parts = {part.name: getattr(posterior, part.name) for part in fields(posterior)}
@@ -37,14 +39,12 @@ def without_rows(posterior: Posterior, sample: EncodedRows) -> Posterior:
 def _pooled(distribution: Distribution, rows: Observations) -> Distribution:
     """A window that overlaps no other has cells of its own. They give way to a grid that is several rows wide.
 
-    Rows are estimated against the prior, so their estimates stay; only those of a sequence move a little.
+    Under uniform noise the estimates stay, but for a sequence's. Under any other, a lone row's move a little.
     """
     tally, step = rows.tally, rows.step or 0.0
-    cell = np.searchsorted(distribution.high, tally.low / 2 + tally.high / 2).clip(max=len(distribution.mass) - 1)
-    low, high, widths = distribution.low[cell], distribution.high[cell], tally.high - tally.low
+    widths = tally.high - tally.low
     slack = _SAME_WINDOW * widths
-    own_cells = (np.abs(low - tally.low) + np.abs(high - tally.high) < slack) | (rows.bins is not None)
-    if not (shown := own_cells & (tally.counts < FEWEST_SHOWN * rows.design_effect)).any():
+    if not (shown := _shown(distribution, rows, slack)).any():
         return distribution
     gap = np.median(np.diff(tally.low)) if len(tally.low) > 1 else 0.0
     least_spacing, unit = max(2 * np.median(widths[shown]), FEWEST_SHOWN * gap), step or 1.0
@@ -58,9 +58,26 @@ def _pooled(distribution: Distribution, rows: Observations) -> Distribution:
     knots = np.union1d(distribution.low, distribution.high)
     started, ended = (np.searchsorted(np.sort(end[shown]), knots) for end in (tally.low - slack, tally.high + slack))
     kept = knots[started == ended]
+    if rows.likelihood.is_shaped:  # knots stand around a window too
+        within = np.isin(np.floor((knots + step / 2) / spacing), below)
+        started, ended = (np.searchsorted(np.sort(end[~shown]), knots) for end in (tally.low, tally.high))
+        kept = knots[(started > ended) | ~within]
     if rows.bins is not None:  # a common reading keeps its share
         kept = np.concatenate((kept, tally.low[~shown], tally.high[~shown]))
     return _between(distribution, np.union1d(kept, grid.clip(lowest, highest)))
+
+
+def _shown(distribution: Distribution, rows: Observations, slack: Floats) -> Bools:
+    """Which of the distinct windows the distribution gives away."""
+    tally, fewest = rows.tally, FEWEST_SHOWN * rows.design_effect
+    if rows.likelihood.is_shaped:
+        order = np.argsort(tally.high, kind="stable")
+        started = np.append(0, np.cumsum(tally.counts))[np.searchsorted(tally.low, tally.high)]
+        ended = np.append(0, np.cumsum(tally.counts[order]))[np.searchsorted(tally.high[order], tally.low, "right")]
+        return np.less(started - ended, fewest)
+    cell = np.searchsorted(distribution.high, tally.low / 2 + tally.high / 2).clip(max=len(distribution.mass) - 1)
+    apart = np.abs(distribution.low[cell] - tally.low) + np.abs(distribution.high[cell] - tally.high)
+    return ((apart < slack) | (rows.bins is not None)) & (tally.counts < fewest)  # type: ignore[no-any-return]
 
 
 def _between(distribution: Distribution, knots: Floats) -> Distribution:

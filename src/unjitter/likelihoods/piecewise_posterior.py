@@ -46,7 +46,7 @@ def describe(shape: Shape, distribution: Distribution, windows: Windows, levels:
 
     in_threads(fill, range(0, len(wide), _ROWS_AT_ONCE))
     if distribution.step is not None:
-        found[2] = np.maximum(found[2] - distribution.step**2 / 12, 0)
+        found[2] = window_posterior.among_steps(found[2], distribution.step)
     return found
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unjitter.likelihoods.distribution import Distribution
+from unjitter.likelihoods.distribution import STEP_SLACK, Distribution
 from unjitter.likelihoods.windows import Windows
 from unjitter.numerics import range_moments
 from unjitter.numerics.arrays import Floats
@@ -17,8 +17,14 @@ def moments(distribution: Distribution, windows: Windows) -> tuple[Floats, Float
     """
     mean, variance = _describe(distribution, windows, np.empty(0))
     if distribution.step is not None:
-        np.maximum(variance - distribution.step**2 / 12, 0, out=variance)
+        variance = among_steps(variance, distribution.step)
     return mean, variance
+
+
+def among_steps(variance: Floats, step: float) -> Floats:
+    """The variance of whole steps, from that of masses spread evenly over each step's cell."""
+    variance = variance - step**2 / 12
+    return np.where(variance < STEP_SLACK * step**2, 0, variance)
 
 
 def quantiles(distribution: Distribution, windows: Windows, levels: Floats) -> Floats:

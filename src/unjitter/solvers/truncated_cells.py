@@ -1,13 +1,31 @@
 """Turnbull's cells for truncated rows, with Frydman's (1994) extra ends: a limit can close or open a cell too."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from unjitter.likelihoods.windows import Windows, tie_slack
-from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.arrays import Bools, Floats, Ints
 from unjitter.numerics.sorting import sort_with_order
 from unjitter.solvers.ranges import Ranges
+
+# A fit may leave nothing within the limits of this share of the rows, as Kaplan and Meier's often does at its far end.
+STRAGGLERS = 0.05
+
+
+class Maximum(NamedTuple):
+    mass: Floats
+    log_likelihood: float
+    gap: float
+
+
+@dataclass
+class NoMaximumError(Exception):
+    """The rows do not weigh the values up to `value` against those above. One side alone may have a maximum."""
+
+    value: float
+    exists_above: bool
 
 
 class TruncatedCells(NamedTuple):
@@ -58,19 +76,19 @@ class TruncatedCells(NamedTuple):
 
     def from_cell(self, cell: int) -> Self:
         """The rows that lie wholly in this cell and the later ones, given that."""
-        kept = self.rows.first >= cell
-        weights, cut = self.rows.weights[kept], np.uint32(cell)
+        return self.only(self.rows.first >= cell, np.arange(self.rows.cells) >= cell) if cell else self
+
+    def only(self, rows: Bools, cells: Bools) -> Self:
+        chosen, weights = np.flatnonzero(cells), self.rows.weights[rows]
         ranges = (
-            Ranges(
-                np.maximum(each.first[kept], cut) - cut,
-                each.stop[kept] - cut,
-                weights,
-                each.cells - cell,
-                weights.sum(),
-            )
+            Ranges(each.first[rows], each.stop[rows], weights, each.cells, float(weights.sum())).renumber(chosen)
             for each in (self.rows, self.limits)
         )
-        return type(self)(self.low[cell:], self.high[cell:], *ranges)
+        return type(self)(self.low[cells], self.high[cells], *ranges)
+
+    def log_likelihood(self, mass: Floats) -> float:
+        chances = self.rows.row_probability(mass) / self.limits.row_probability(mass)
+        return float((self.rows.weights * np.log(chances)).sum())
 
 
 def _places(windows: Windows, limits: Windows) -> tuple[Floats, Ints]:

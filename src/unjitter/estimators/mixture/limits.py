@@ -17,7 +17,7 @@ from unjitter.numerics.ties import dodged, grid_below
 _KNOTS, _SPACING = 48, 1 / 256
 # Mass that hardly any row could have seen costs the likelihood nothing, and the prior would often put most of it
 # there. So the prior is also as if this many of the rows had been free of limits.
-_FREE_ROWS = 3
+FREE_ROWS = 3
 # Among fewer rows than about this, one event makes a step that is mostly chance.
 _STANDING_IN = 20
 
@@ -53,7 +53,7 @@ def merge_limits(
 
 def signed_counts(rows: Floats, limits: Floats) -> Floats:
     """For a window that holds everything, which keeps the mass counted in rows; for the rows; and for their limits."""
-    share = rows.sum() / (rows.sum() + _FREE_ROWS)
+    share = rows.sum() / (rows.sum() + FREE_ROWS)
     return np.concatenate(([share * rows.sum()], rows, -share * limits))
 
 

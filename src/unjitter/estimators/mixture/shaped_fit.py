@@ -49,6 +49,7 @@ def fit_shaped(rows: Observations) -> PartialFit:
     pilot = Distribution(values[:-1][fitted > 0], values[1:][fitted > 0], fitted[fitted > 0])
     windows = _standardized(terms, rows, pilot, values, finest)
     knots, counts = windows.place(values), terms.counts / windows.design_effect
+    knots[1:] = knots[1:].clip(-HUGE)  # a logarithmic axis may start above the lowest cells
 
     whole, signed = matrix, counts
     if seen is not None:
