@@ -74,7 +74,7 @@ def _shown(distribution: Distribution, rows: Observations, slack: Floats) -> Boo
         order = np.argsort(tally.high, kind="stable")
         started = np.append(0, np.cumsum(tally.counts))[np.searchsorted(tally.low, tally.high)]
         ended = np.append(0, np.cumsum(tally.counts[order]))[np.searchsorted(tally.high[order], tally.low, "right")]
-        return np.less(started - ended, fewest)
+        return started - ended < fewest  # type: ignore[no-any-return]
     cell = np.searchsorted(distribution.high, tally.low / 2 + tally.high / 2).clip(max=len(distribution.mass) - 1)
     apart = np.abs(distribution.low[cell] - tally.low) + np.abs(distribution.high[cell] - tally.high)
     return ((apart < slack) | (rows.bins is not None)) & (tally.counts < fewest)  # type: ignore[no-any-return]

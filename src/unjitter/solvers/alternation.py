@@ -20,11 +20,15 @@ _LONGEST_LEAP = 5  # in the logarithm of a cost
 
 
 class Slopes(NamedTuple):
-    """The mean log-likelihood, and its slope in each mass: what the rows `gain`, less the `cost` of their limits."""
+    """The mean log-likelihood, and its slope in each mass: what the rows `gain`, less the `cost` of their limits.
+
+    With `is_running_off`, next to no mass is left within some rows' limits, and it is no use going on.
+    """
 
     log_likelihood: float
     gain: Floats
     cost: Floats
+    is_running_off: bool = False
 
     @property
     def ratio(self) -> Floats:
@@ -47,7 +51,7 @@ def alternate(
     results: list[Floats] = []
     residuals: list[Floats] = []
     for _ in range(_MOST_ROUNDS):
-        if not (gap := slopes.gap) > enough:
+        if not (gap := slopes.gap) > enough or slopes.is_running_off:
             break
         trial = solve(np.exp(tried), mass, max(_INNER_SHARE * min(gap, 1), _LEAST_INNER))
         found = slopes_at(trial)
@@ -55,6 +59,8 @@ def alternate(
             tried, results, residuals = results[-1], [], []
             continue
         mass, slopes = trial, found
+        if not (slopes.cost.min() > 0 and slopes.cost.max() < np.inf):
+            break
         results = [*results[-_REMEMBERED:], np.log(slopes.cost)]
         residual = results[-1] - tried
         residuals = [*residuals[-_REMEMBERED:], residual - residual.mean()]  # a common factor changes nothing

@@ -40,6 +40,11 @@ def maximum_on_grid(rows: Observations) -> Npmle:
     enough = _FIRST_GAP
     for _ in range(_MOST_ROUNDS):
         mass, slopes = _solve(matrices, [each.counts / rows.windows.total for each in both], mass, enough)
+        if slopes.is_running_off:
+            raise InputError(
+                "the likelihood has no maximum, as it rises while all the mass moves to delays that few rows had the "
+                "time to show: drop the earliest rows, or use the default method"
+            )
         added = np.empty(0) if rows.step else _around_peaks(points, slopes.ratio, _SHORTEST * finest)
         if not len(added) and enough == TARGET_GAP:
             break
@@ -88,12 +93,7 @@ def _solve(matrices: list[Matrix], shares: list[Floats], start: Floats, enough: 
         sums = [(share / chance) @ matrix for share, chance, matrix in zip(shares, chances, matrices, strict=True)]
         if len(matrices) == 1:
             return Slopes(logs[0], sums[0], np.ones(len(mass)))
-        if chances[1].min() < _UNSEEN:
-            raise InputError(
-                "the likelihood has no maximum, as it rises while all the mass moves to delays that few rows had the "
-                "time to show: drop the earliest rows, or use the default method"
-            )
-        return Slopes(logs[0] - logs[1], sums[0], np.where(sums[1] > 0, sums[1], 1))
+        return Slopes(logs[0] - logs[1], sums[0], np.where(sums[1] > 0, sums[1], 1), chances[1].min() < _UNSEEN)
 
     def solve(cost: Floats, mass: Floats, enough: float) -> Floats:
         found = maximise(matrices[0].multiply(1 / cost).tocsr(), shares[0], mass * cost, enough) / cost

@@ -14,6 +14,7 @@ from unjitter.solvers.range_solver import choose_cells
 from unjitter.solvers.ranges import Ranges
 
 _MOST_PASSES, _MOST_ROUNDS, _EM_STEPS = 500, 20, 3
+_PASSES_FROM_START = 4  # a caller that has a start will call again, with other costs
 # Levenberg's damping starts at the first, and changes by the second after a step that is cut short or taken whole.
 _DAMPING, _DAMPING_CHANGE, _DAMPING_LIMITS = 1e-3, 10, (1e-12, 1e6)
 _SUFFICIENT_GAIN, _SHORTEST = 0.1, 1e-3  # Armijo's rule, and the step below which more damping is the better remedy
@@ -81,7 +82,7 @@ def maximise_priced(problem: Priced, start: Floats | None, enough: float) -> tup
         rates = problem.sole / problem.cost
         return np.log1p(rates) if problem.hazards else rates, 0.0
     amounts, damping = _start(problem) if start is None else start.copy(), _DAMPING
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MOST_PASSES if start is None else _PASSES_FROM_START):
         support = np.flatnonzero(amounts)
         ratio = problem.gain(amounts) / problem.cost
         cells, chosen, highest = choose_cells(ratio, 1.0, len(ratio), support, amounts[support])

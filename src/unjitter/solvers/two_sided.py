@@ -60,16 +60,16 @@ def _on(chosen: Bools, found: Maximum) -> Maximum:
 
 def _alternate(cells: TruncatedCells) -> tuple[Maximum, Bools]:
     """The fit, and the rows whose limits it is leaving."""
-    windows, limits = cells.rows, cells.limits
+    windows, limits, lightest = cells.rows, cells.limits, cells.rows.weights.min()
     problem = Priced.of(windows, np.ones(windows.cells), hazards=False)
 
     def slopes_at(mass: Floats) -> Slopes:
         weights, chances = problem.rows(mass)
         seen = limits.row_probability(mass)
         log_likelihood = (weights * np.log(chances)).sum() - (limits.weights * np.log(seen)).sum()
-        return Slopes(
-            log_likelihood / windows.total, problem.cover(weights / chances), limits.cover(limits.weights / seen)
-        )
+        gain, cost = problem.cover(weights / chances), limits.cover(limits.weights / seen)
+        is_running_off = problem.ranges.rows > 0 and seen.min() <= _NEGLIGIBLE * lightest / windows.total
+        return Slopes(log_likelihood / windows.total, gain, cost, bool(is_running_off))
 
     def solve(cost: Floats, mass: Floats | None, enough: float) -> Floats:
         start = None if mass is None else mass * windows.total / (cost * mass).sum()
@@ -81,7 +81,6 @@ def _alternate(cells: TruncatedCells) -> tuple[Maximum, Bools]:
     found = Maximum(mass, slopes.log_likelihood * windows.total, slopes.gap)
     if not problem.ranges.rows:  # exact rows that are linked have a maximum
         return found, np.zeros(windows.rows, bool)
-    lightest = windows.weights.min()
     least = (_NEGLIGIBLE if slopes.gap <= REQUIRED_GAP else _DWINDLING) * lightest / windows.total
     unseen = ~(limits.row_probability(mass) > least)
     return found, unseen if unseen.any() else _unlinked(cells, mass * slopes.gain > _NEGLIGIBLE * lightest)
