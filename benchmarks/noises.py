@@ -30,7 +30,7 @@ OTHER_NOISES = {
     "nearly uniform": lambda n, rng: stats.trapezoid(0.03, 0.97),
     "normal, by row": lambda n, rng: stats.norm(0, rng.lognormal(-1.2, 0.6, n)),
 }
-LEVELS = np.array([0.1, 0.5, 0.9])
+LEVELS = np.array([0.15, 0.6, 0.85])  # no design's distribution function is flat at these, which would leave it open
 
 
 def measure(noise, name, design, n, seed):

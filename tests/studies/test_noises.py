@@ -116,6 +116,12 @@ def test_sizes_that_differ_by_row(method, with_poll):
     assert np.nanmean((found - 1.2 * likelihood[1] / likelihood.sum(axis=0)) ** 2) < 0.003
 
 
+def test_every_quantile_of_one_value_is_that_value():
+    low, high = uj.fit(np.random.default_rng(0).normal(0, 0.3, 1000), uj.Normal(0, 0.3)).quantile_interval([0.05, 0.95])
+    assert (low < 0).all()
+    assert (high > 0).all()
+
+
 def test_order_units_groups_and_a_far_reading_change_nothing():
     _, x = drawn(stats.norm(0, 0.3), 600, spread=0.2)
     found, order = uj.denoise(x, uj.Normal(0, 0.3)), np.random.default_rng(0).permutation(600)

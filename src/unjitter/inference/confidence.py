@@ -53,16 +53,16 @@ class Confidence:
         at = self._estimate.onto_atoms(t)
         places, lower, upper = self._limits_at(level)
         lattice = at if rows.step is None else end_of_step(at, rows.step)
-        low = np.append(0, lower)[np.searchsorted(places + self._rounding, lattice, "right")]
-        high = np.append(upper, 1)[np.searchsorted(places - self._rounding, lattice)]
+        low = np.append(0, lower)[np.searchsorted(places + self._slack, lattice, "right")]
+        high = np.append(upper, 1)[np.searchsorted(places - self._slack, lattice)]
         low, high = np.where(at >= self._range[1], 1, low), np.where(at < self._range[0], 0, high)
         return Interval(*(np.where(np.isnan(at), np.nan, limit)[()] for limit in (low, high)))
 
     def quantile(self, p: Floats, level: float) -> Interval:
         rows = self._rows
         places, lower, upper = self._limits_at(level)
-        low = np.append(-np.inf, places - self._rounding)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
-        high = np.append(places + self._rounding, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
+        low = np.append(-np.inf, places - self._slack)[np.searchsorted(upper, p)] + (rows.step or 0) / 2
+        high = np.append(places + self._slack, np.inf)[np.searchsorted(lower, p)] - (rows.step or 0) / 2
         return Interval(low.clip(*self._range)[()], high.clip(*self._range)[()])
 
     def mean(self, level: float) -> Interval:
@@ -142,9 +142,12 @@ class Confidence:
         return Band(tally, ends, estimates, atom_share=self._default.atom_share, width=width, stride=stride)
 
     @cached_property
-    def _rounding(self) -> float:
-        """How far an end may be from its place because the readings were rounded."""
+    def _slack(self) -> float:
+        """How far a place may be off: because the readings were rounded, or as a spike and a narrow bump look alike."""
         rows = self._rows
+        if rows.parts is not None:
+            core = rows.likelihood.core(rows.windows.low, rows.windows.high)
+            return self._default.spike_uncertainty * float(np.quantile(core.high - core.low, 0.25))
         if (
             self._drawn is None
             and rows.width

@@ -10,7 +10,6 @@ from unjitter.estimators.mixture.closed_steps import ClosedSteps
 from unjitter.estimators.mixture.joining import as_distribution, as_prior
 from unjitter.estimators.mixture.partial_fit import KeptDraws, PartialFit, fit_part
 from unjitter.estimators.mixture.points import find_points
-from unjitter.estimators.mixture.shaped_fit import fit_shaped
 from unjitter.estimators.mixture.standardized import SUMMARY_ROWS
 from unjitter.estimators.posterior import Posterior
 from unjitter.estimators.ungrouping import ungroup
@@ -144,6 +143,8 @@ def _finite_median(values: Floats) -> float:
 
 def _fit_group(tally: Tally, rows: Observations) -> PartialFit:
     if rows.likelihood.is_shaped:
+        from unjitter.estimators.mixture.shaped_fit import fit_shaped
+
         return fit_shaped(rows)
     points = find_points(tally, rows)
     plain = not len(points) or (rows.bins is not None and not _on_closed_ends(points, tally, rows))
