@@ -20,7 +20,7 @@ _LEAST_SCALE = 1e-3  # of the weight of a point's rows: a mass that starts far b
 _LEAST_INSIDE = 1e-6  # a start nearer than this to the boundary jams against it
 # The error to leave, as a share of the gap so far; and its limits, of which the lower is rounding error.
 _GOAL, _GOAL_LIMITS = 1e-3, (1e-13, 1e-5)
-_RIDGE = 1e-14  # keeps the Hessian positive definite in spite of rounding
+_RIDGE = 1e-14  # times the root of the rows, this keeps the Hessian positive definite in spite of rounding
 
 
 class _Point(NamedTuple):
@@ -77,7 +77,7 @@ def _newton(point: _Point, likelihood: Matrix, transposed: Matrix, hessian: Floa
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
     mass, slack, dual, p = point
-    hessian[:, 0] = hessian[:, 0] * (1 + _RIDGE) + slack / mass
+    hessian[:, 0] = hessian[:, 0] * (1 + _RIDGE * np.sqrt(len(p))) + slack / mass
     factor = cholesky_banded(hessian.T, lower=True, overwrite_ab=True, check_finite=False), True
 
     def towards(aim: Floats, row_aim: Floats) -> _Point:
