@@ -52,11 +52,19 @@ class Fitter:
                     "a sequence cannot have shared noise: it borrows from neighbours as if theirs were their own"
                 )
         limits.refuse_extreme_units(sample.rows.windows)
-        warning = self.noise_warning(sample, tests)
-        if not self.sequence and (rows := with_measured_design_effect(sample.rows, tests)) is not sample.rows:
-            sample = replace(sample, rows=rows)
-            warning = warning or (_SHARED.format(rows.design_effect) if self.check else None)
+        sample, warning = self._checked(sample, tests)
         return Analysis(estimator.fit(sample.rows), settings, estimator.name, self.sequence, sample, warning)
+
+    def _checked(self, sample: EncodedRows, tests: int) -> tuple[EncodedRows, str | None]:
+        """The rows with any design effect that they show, and what there is to warn of."""
+        if self.sequence:  # which cannot have shared draws
+            return sample, self.noise_warning(sample, tests)
+        rows = with_measured_design_effect(sample.rows, tests, noise_is_checked=False)
+        warning = self.noise_warning(replace(sample, rows=rows), tests)
+        rows = with_measured_design_effect(rows, tests, noise_is_checked=True)
+        if rows is sample.rows:
+            return sample, warning
+        return replace(sample, rows=rows), warning or (_SHARED.format(rows.design_effect) if self.check else None)
 
     def noise_warning(self, sample: EncodedRows, tests: int = 1) -> str | None:
         show = partial(sample.scale.show_width, digits=3)

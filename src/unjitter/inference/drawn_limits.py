@@ -20,7 +20,7 @@ from unjitter.numerics.arrays import HUGE, Floats, Interval
 
 _PARTS, _MOST_PLACES, _MOST_ATOMS = 4, 4096, 1024  # limits are worked out at so many places in a cell, and in all
 _MOST_LIMITS, _BLOCKS = 256, 64  # so many rows' limits show who could have seen each of at least so many blocks
-_LEAST_MASS = 1e-12
+_LEAST_MASS = 1e-12  # keeps the information of an empty block invertible
 _TINY = 1e-300  # guards a division
 
 
@@ -58,8 +58,8 @@ class DrawnLimits:
         means = places[-1] - ((upto[:, 1:] + upto[:, :-1]) * np.diff(places)).sum(axis=1) / 2
         low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
         # The rows that count are those that know the distribution function where it is least sure.
-        doubt = np.sqrt(self._share * (1 - self._share)) * np.diff(places, append=places[-1]) + _TINY
-        error = self._estimate.std() * np.average(self._worth**-0.5, weights=doubt)
+        deviations = np.sqrt(self._share * (1 - self._share)) * np.diff(places, append=places[-1]) + _TINY
+        error = self._estimate.std() * np.average(self._worth**-0.5, weights=deviations)
         own, reach, rows = self._estimate.mean(), ndtri((1 + level) / 2) * error, self._rows
         least = rows.windows.low.max()
         if rows.likelihood.is_shaped and 0 < low - least < rows.likelihood.resolution(rows.windows):

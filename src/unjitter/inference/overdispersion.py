@@ -7,6 +7,7 @@ about 1 for independent rows, and about the number of rows that share a draw oth
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from unjitter.inference.dispersion import beyond_chance, shows_counts
 from unjitter.inference.spectrum_check import roughness
@@ -17,13 +18,18 @@ from unjitter.solvers.mle import maximum_likelihood
 _LEAST_EXPECTED = 1.0  # Pearson's statistic needs so many rows in a count
 
 
-def with_measured_design_effect(rows: Observations, tests: int = 1) -> Observations:
-    """The same rows, knowing their design effect if their counts show that they share draws."""
+def with_measured_design_effect(rows: Observations, tests: int, noise_is_checked: bool) -> Observations:
+    """The same rows, knowing their design effect if their counts show that they share draws.
+
+    A wrong noise raises Pearson's statistic too, so until the `noise_is_checked` only the periodogram is asked.
+    """
     if rows.known_design_effect is not None or rows.width is None or rows.is_rounded:
         return rows
-    measured = 1.0 if rows.parts is None else roughness(rows.counted, tests)
-    if rows.step is not None and shows_counts(rows.counted, rows.step):
-        measured = max(measured, _dispersion(rows.counted, rows.step, tests))
+    measured = 1.0
+    if not noise_is_checked and rows.parts is not None:
+        measured = roughness(rows.counted, tests)
+    elif noise_is_checked and rows.step is not None and shows_counts(rows.counted, rows.step):
+        measured = _dispersion(rows.counted, rows.step, tests)
     return replace(rows, known_design_effect=max(measured, rows.design_effect)) if measured > 1 else rows
 
 
@@ -41,13 +47,9 @@ def _expected_counts(rows: Observations, first: float, size: int, step: float) -
     assert rows.readings is not None
     assert rows.noise is not None
     least, most = (round(float(end) / step) for end in rows.noise)
-    one = rows.take(slice(1))
-    logs = one.likelihood.log_weights(
-        one.windows.low, one.windows.high, rows.readings[0] - step * np.arange(least, most + 1)
-    )
-    npmle = maximum_likelihood(rows)
-    values = first + step * np.arange(-most - 1, size - least)
-    counts = rows.windows.total * np.convolve(np.diff(npmle.cdf(values)), np.exp(logs) / np.exp(logs).sum(), "valid")
-    return counts, int(
-        np.count_nonzero(npmle.mass * rows.windows.total * np.exp(logs).max() / np.exp(logs).sum() >= _LEAST_EXPECTED)
-    )
+    (likelihood, windows), theta = rows.terms.take(slice(1)), rows.readings[0] - step * np.arange(least, most + 1)
+    chances = softmax(likelihood.log_weights(windows.low, windows.high, theta))
+    npmle, total = maximum_likelihood(rows), rows.windows.total
+    mass = np.diff(npmle.cdf(first + step * np.arange(-most - 1, size - least)))
+    atoms = np.count_nonzero(total * npmle.mass * chances.max() >= _LEAST_EXPECTED)
+    return total * np.convolve(mass, chances, "valid"), int(atoms)

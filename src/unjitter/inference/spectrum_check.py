@@ -27,9 +27,7 @@ def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
     """What is wrong, if anything clearly is. Every weight must be positive."""
     assert rows.readings is not None
     counts, likelihood, windows = rows.terms.counts, rows.likelihood, rows.windows
-    independent = min(
-        windows.total / max(rows.design_effect, roughness(rows, tests)), windows.total**2 / (counts**2).sum()
-    )
+    independent = min(windows.total / rows.design_effect, windows.total**2 / (counts**2).sum())
     if len(rows) > _MOST_READINGS:
         drawn = rows_at(counts, np.sort(np.random.default_rng(0).random(_MOST_READINGS))).clip(max=len(rows) - 1)
         counts, independent = np.ones(_MOST_READINGS), 1 / (1 / independent + 1 / _MOST_READINGS)
@@ -38,10 +36,8 @@ def contradiction(rows: Observations, show: Show, tests: int) -> str | None:
         return None
     assert isinstance(likelihood, ShapedNoise)
     low, high = likelihood.core(windows.low, windows.high)
-    length, step = (
-        float(np.median(high - low)),
-        rows.step or (rows.tally.step if rows.width else recording_step(rows.readings)),
-    )
+    length = float(np.median(high - low))
+    step = rows.step or (rows.tally.step if rows.width else recording_step(rows.readings))
     if rows.step is None and _is_too_coarse(step, length, rows):
         return (
             f"readings come in steps of {show(step)}, which is coarse beside the noise, so state the rounding too: "

@@ -66,11 +66,9 @@ def from_noisy_readings(
         alone = replace(likelihood.for_readings(np.zeros(1)), bounds=UNBOUNDED).window()
         least, most = float((step or 0) / 2 - alone.high[0]), float(-(step or 0) / 2 - alone.low[0])
     if bounds != UNBOUNDED:
-        widest = likelihood.support(low, high)
+        widest, cut = likelihood.support(low, high), likelihood.window()
         refuse_outside(replace(rows, windows=Windows(low, high)), widest.low >= widest.high)
-        low, high = np.where(
-            np.ptp(likelihood.window(), axis=0) < _LEAST_LEFT * (high - low), widest, likelihood.window()
-        )
+        low, high = np.where(cut.high - cut.low < _LEAST_LEFT * (high - low), widest, cut)
     rows = replace(rows, windows=Windows(low, high, weights), noise=(least, most), likelihood=likelihood, parts=stated)
     return rows.only(present)
 

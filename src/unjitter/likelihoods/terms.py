@@ -11,7 +11,7 @@ from unjitter.numerics.arrays import HUGE, Floats, Index, Ints
 from unjitter.numerics.sorting import sort_with_order
 from unjitter.numerics.ties import dodged
 
-# A merged row is the member nearest to this far above the mean, in spreads: two members are equally near the mean.
+# Two members are equally near their mean, so the aim is this share further from the first.
 _OFF_CENTRE = dodged(0.01)
 
 
@@ -61,9 +61,8 @@ class Terms(NamedTuple):
         for mark in marks:
             mark = np.nan_to_num(mark[order], copy=False, posinf=0, neginf=0)
             mark -= np.repeat(mark[starts], sizes)
-            distance += np.abs(
-                mark - np.repeat(np.add.reduceat(counts * mark, starts) / totals * (1 + _OFF_CENTRE), sizes)
-            )
+            mean = np.add.reduceat(counts * mark, starts) / totals
+            distance += np.abs(mark - np.repeat(mean * (1 + _OFF_CENTRE), sizes))
         nearest = np.flatnonzero(distance == np.repeat(np.minimum.reduceat(distance, starts), sizes))
         return self.take(order[nearest[np.searchsorted(nearest, starts)]], totals)
 

@@ -10,7 +10,7 @@ from unjitter.estimators.mixture.points import room_at_points
 from unjitter.estimators.mixture.standardized import SUMMARY_ROWS, StandardizedWindows
 from unjitter.likelihoods.observations import Observations
 from unjitter.likelihoods.windows import Windows
-from unjitter.numerics.arrays import Floats, Ints
+from unjitter.numerics.arrays import Floats, Ints, sum_by
 from unjitter.numerics.ties import dodged, grid_below
 
 # The limits on each side get so many knots of their own, on a grid of this spacing so that none is a row's.
@@ -63,7 +63,7 @@ def over_limits(bins: Bins, limits: Bins, windows: StandardizedWindows) -> Bins:
     high = np.concatenate(([windows.highest], bins.high, limits.high))
     counts = signed_counts(bins.counts, limits.counts)
     ends, which = np.unique(np.column_stack((low, high)), axis=0, return_inverse=True)
-    counts = np.bincount(which, counts).astype(float)
+    counts = sum_by(which.ravel(), counts)  # NumPy 2.0.0 gives `which` a second axis
     return Bins(ends[:, 0].copy(), ends[:, 1].copy(), counts, counts, bins.knots)
 
 

@@ -65,13 +65,11 @@ def fit_shaped(rows: Observations) -> PartialFit:
         # An atom of its own would raise a lone far reading without limit, though the tail of the noise explains it.
         return float((counts * np.log(matrix @ mass / mass.sum() + 1 / windows.total)).sum())
 
-    mass = with_unseen(
-        _counting_rows_once(draws.masses(of_cells(knots, windows), _STRIDE), matrix, counts), knots, windows
-    )
+    mass = _counting_rows_once(draws.masses(of_cells(knots, windows), _STRIDE), matrix, counts)
+    mass = with_unseen(mass, knots, windows)
     mass, moved = repair(mass, knots, log_likelihood, pilot, windows) if seen is None else Repair(mass, 0.0)
-    posterior = mass * (
-        (counts * (terms.windows.low < terms.windows.high) / np.maximum(matrix @ mass, 1 / HUGE)) @ matrix
-    )
+    inexact = counts * (terms.windows.low < terms.windows.high)
+    posterior = mass * ((inexact / np.maximum(matrix @ mass, 1 / HUGE)) @ matrix)
     unseen = None
     if seen is not None:
         ratios = seen_counts / (chances @ mass)
@@ -86,10 +84,8 @@ def _affordable_mesh(terms: Terms, bounds: Bounds, step: float | None) -> tuple[
     for most in _MOST_CELLS:
         knots, finest = mesh(terms, bounds, step, most)
         bins = max(int(_BINS_PER_CELL * len(knots)), _LEAST_BINS)
-        if (
-            entries_per_row(terms, knots) * min(bins, len(terms.windows)) <= _MOST_ENTRIES
-            or len(knots) <= _MOST_CELLS[-1]
-        ):
+        entries = entries_per_row(terms, knots) * min(bins, len(terms.windows))
+        if entries <= _MOST_ENTRIES or len(knots) <= _MOST_CELLS[-1]:
             break
     return knots, finest, terms.merged(knots, bins)
 
@@ -101,10 +97,9 @@ def _counting_rows_once(masses: Floats, matrix: Matrix, counts: Floats) -> Float
     a far reading: one draw in hundreds with a spike on it would outweigh the tail of the noise in all the rest.
     """
     mass = masses.mean(axis=0)
-    total, posterior = (
-        mass.sum(),
-        (masses.T * (matrix.T @ (counts[:, None] / (matrix @ masses.T + FLOOR)))).mean(axis=1),
-    )
+    total = mass.sum()
+    scores = matrix.T @ (counts[:, None] / (matrix @ masses.T + FLOOR))
+    posterior = (masses.T * scores).mean(axis=1)
     for _ in range(_SCALINGS):
         score = (counts / (matrix @ mass + FLOOR)) @ matrix
         mass = np.divide(posterior, score, out=mass, where=score > 0)
