@@ -105,7 +105,7 @@ def test_settings_reach_the_procedures_of_the_thesis(unjitter, latency):
         ("in.csv -c x --noise 0 1 --save in.csv", "is an input"),
         ("in.csv -c x --model in.csv", "not a saved fit"),
         ("in.csv -c x --model fit.json --method npmle", "--method cannot be used"),
-        ("in.csv -c x --noise 0 8 --noise 0 16.67", "--noise is given more than once"),
+        ("in.csv -c x --normal 1 --normal 2", "--normal is given more than once"),
         ("in.csv -c x --column=y --noise 0 8", "--column is given more than once"),
         ("in.csv --between x y --sequence", "--sequence cannot be used"),
     ],

@@ -4,7 +4,8 @@ from scipy.special import chdtrc, chdtri
 
 from unjitter.likelihoods.observations import Observations
 
-_SIGNIFICANCE, _LEAST_FREEDOM = 1e-4, 4
+# A false alarm changes the fit itself, so the level is a tenth of that at which the noise is checked.
+_SIGNIFICANCE, _LEAST_FREEDOM = 1e-5, 4
 _CAUTION = 0.9  # too low an estimate would draw false peaks, so the upper confidence limit at this level is taken
 _HARMLESS = 1.5  # real noise is seldom quite as stated, and with many rows that alone is significant
 _MOST_STEPS = 10_000  # over more, the readings are too sparse for counts to say much
