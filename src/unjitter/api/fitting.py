@@ -18,7 +18,7 @@ from unjitter.data.groups import Group
 from unjitter.data.measurements import EncodedRows, Measurements
 from unjitter.estimators.registry import Method, choose_estimator
 from unjitter.inference.noise_check import NoiseWarning, check_noise
-from unjitter.inference.overdispersion import with_measured_design_effect
+from unjitter.inference.overdispersion import with_dispersion, with_roughness
 from unjitter.numerics.errors import InputError
 from unjitter.numerics.parallel import in_parallel
 
@@ -59,9 +59,9 @@ class Fitter:
         """The rows with any design effect that they show, and what there is to warn of."""
         if self.sequence:  # which cannot have shared draws
             return sample, self.noise_warning(sample, tests)
-        rows = with_measured_design_effect(sample.rows, tests, noise_is_checked=False)
+        rows = with_roughness(sample.rows, tests)
         warning = self.noise_warning(replace(sample, rows=rows), tests)
-        rows = with_measured_design_effect(rows, tests, noise_is_checked=True)
+        rows = with_dispersion(rows, tests)
         if rows is sample.rows:
             return sample, warning
         return replace(sample, rows=rows), warning or (_SHARED.format(rows.design_effect) if self.check else None)

@@ -9,11 +9,19 @@ import numpy as np
 
 from unjitter.data.columns import Column, as_column
 from unjitter.data.durations import DAY, TICKS
-from unjitter.data.measurements import EncodedRows, Measurements, Settings, as_weights, check_shape, single
+from unjitter.data.measurements import (
+    EncodedRows,
+    Measurements,
+    Settings,
+    as_weights,
+    check_shape,
+    single,
+    with_open_ends,
+)
 from unjitter.data.scales import Scale, TickScale, choose_scale
 from unjitter.data.times import finest_unit, in_zone, unit_of
 from unjitter.likelihoods.line_list import from_line_list
-from unjitter.numerics.arrays import Bools, Floats, Interval
+from unjitter.numerics.arrays import Bools, Interval
 from unjitter.numerics.errors import InputError
 
 _FEWEST_MIDNIGHTS, _SAMPLE = 10, 200  # fewer exact times may be midnights by chance, and so many show whether most are
@@ -45,15 +53,15 @@ class LineList(Measurements):
 
     def prepare(self) -> tuple[Settings, EncodedRows]:
         clock = self.scale.centred(self.values, None)
-        day = DAY / TICKS[clock.unit] if isinstance(clock, TickScale) and clock.kind != "integer" else 1.0
-        scale = Scale()
+        day, scale = 1.0, Scale()
         if isinstance(clock, TickScale) and clock.kind != "integer":
-            scale = TickScale("duration", unit=clock.unit, result_unit=clock.unit)
-        start, end = self._event(clock, 0, day), self._event(clock, 2, day)
+            day, scale = DAY / TICKS[clock.unit], TickScale("duration", unit=clock.unit, result_unit=clock.unit)
+        start_is_date, end_is_date = _are_dates(self.values[:2]), _are_dates(self.values[2:])
+        start, end = self._event(clock, 0, day * start_is_date), self._event(clock, 2, day * end_is_date)
         cutoff = np.inf
         if self.cutoff is not None:
             cutoff = float(clock.encode(self.cutoff, "the cut-off")[0])
-            is_date = _are_dates([self.cutoff]) and (unit_of(self.cutoff.values) == "D" or _are_dates(self.values[2:]))
+            is_date = _are_dates([self.cutoff]) and (unit_of(self.cutoff.values) == "D" or end_is_date)
             cutoff += day * is_date
             if np.isnan(cutoff):
                 raise InputError("the cut-off is missing")
@@ -66,20 +74,19 @@ class LineList(Measurements):
             show_time=lambda moment: clock.show(moment, day).replace("T00:00:00", ""),
             show_delay=scale.show,
         )
-        has_dates = _are_dates(self.values[:2]) or _are_dates(self.values[2:])
+        has_dates = start_is_date or end_is_date
         settings = Settings(scale, closed="right", bounds=rows.bounds, growth=self.growth, whole_days=has_dates)
         sample = EncodedRows(rows, scale, self.shape)
         return settings.of(sample), sample
 
-    def _event(self, clock: Scale, first: int, day: float) -> Interval:
+    def _event(self, clock: Scale, first: int, length: float) -> Interval:
+        """`length` is that of a day if the event has dates, and else 0."""
         pair = self.values[first : first + 2]
         low, high = (clock.encode(column, name) for column, name in zip(pair, _NAMES[first:], strict=False))
-        if isinstance(clock, TickScale):
-            low, high = _opened(low, high, -np.inf), _opened(high, low, np.inf)
-        if (are_dates := _are_dates(pair)) or clock.kind != "timestamp":
-            return Interval(low, high + day * are_dates)
-        _refuse_midnights(pair[0], low == high, "first" if first == 0 else "second")
-        return Interval(low, high)
+        low, high = with_open_ends(low, high, clock)
+        if clock.kind == "timestamp" and not length:
+            _refuse_midnights(pair[0], low == high, "first" if first == 0 else "second")
+        return Interval(low, high + length)
 
 
 def _has_times(columns: tuple[Column, ...]) -> bool:
@@ -100,8 +107,3 @@ def _refuse_midnights(times: Column, exact: Bools, name: str) -> None:
             f"most times of the {name} event are midnights, which may stand for whole days: give dates with no time "
             "or zone, or give each window its two ends"
         )
-
-
-def _opened(end: Floats, other: Floats, infinity: float) -> Floats:
-    """Times have no infinity, so one missing end is an open one."""
-    return np.where(np.isnan(end) & ~np.isnan(other), infinity, end)

@@ -145,9 +145,7 @@ class Settings:
         elif self.step is not None and not isinstance(scale, TickScale):
             own = _own(low), _own(high)
         start, end = scale.encode(low, "the low ends"), scale.encode(high, "the high ends")
-        if isinstance(scale, TickScale):  # times have no infinity, so one missing end is an open one
-            lone = np.isnan(start) != np.isnan(end)
-            start, end = np.where(lone & np.isnan(start), -np.inf, start), np.where(lone & np.isnan(end), np.inf, end)
+        start, end = with_open_ends(start, end, scale)
         whole = isinstance(scale, TickScale) or (low.whole and high.whole)
         shared: dict[str, Any] = {"weights": weights, "closed": closed} | self._shared(scale, whole)
         if truncation is None:
@@ -307,6 +305,14 @@ class Measurements:
         if np.isinf(means).any():
             raise InputError("the mean must be finite")
         return float(means[0]) if len(means) else None
+
+
+def with_open_ends(low: Floats, high: Floats, scale: Scale) -> tuple[Floats, Floats]:
+    """Times have no infinity, so among them one missing end is an open one."""
+    if not isinstance(scale, TickScale):
+        return low, high
+    lone = np.isnan(low) != np.isnan(high)
+    return np.where(lone & np.isnan(low), -np.inf, low), np.where(lone & np.isnan(high), np.inf, high)
 
 
 def _sharing(rows: Observations, labels: Ints) -> Observations:

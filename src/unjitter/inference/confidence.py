@@ -146,8 +146,7 @@ class Confidence:
         """How far a place may be off: because the readings were rounded, or as a spike and a narrow bump look alike."""
         rows = self._rows
         if rows.parts is not None:
-            core = rows.likelihood.core(rows.windows.low, rows.windows.high)
-            return self._default.spike_uncertainty * float(np.quantile(core.high - core.low, 0.25))
+            return self._default.spike_uncertainty * rows.terms.core_width
         if (
             self._drawn is None
             and rows.width

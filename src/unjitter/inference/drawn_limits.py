@@ -27,6 +27,7 @@ _TINY = 1e-300  # guards a division
 class DrawnLimits:
     def __init__(self, rows: Observations, default: MixturePosterior) -> None:
         self._rows, self._estimate, [self._draws] = rows, default.distribution, default.draws
+        self._beyond = rows.conditioned_above
 
     @cached_property
     def places(self) -> Floats:
@@ -69,13 +70,6 @@ class DrawnLimits:
     @cached_property
     def _share(self) -> Floats:
         return self._estimate.mass_upto(self.places)  # type: ignore[no-any-return]
-
-    @property
-    def _beyond(self) -> float:
-        rows = self._rows
-        if rows.beyond is None:
-            return -np.inf
-        return rows.beyond if rows.step is None else float(end_of_step(np.asarray(rows.beyond), rows.step))
 
     @cached_property
     def _at_knots(self) -> Floats:

@@ -18,18 +18,25 @@ from unjitter.solvers.mle import maximum_likelihood
 _LEAST_EXPECTED = 1.0  # Pearson's statistic needs so many rows in a count
 
 
-def with_measured_design_effect(rows: Observations, tests: int, noise_is_checked: bool) -> Observations:
-    """The same rows, knowing their design effect if their counts show that they share draws.
-
-    A wrong noise raises Pearson's statistic too, so until the `noise_is_checked` only the periodogram is asked.
-    """
-    if rows.known_design_effect is not None or rows.width is None or rows.is_rounded:
+def with_roughness(rows: Observations, tests: int) -> Observations:
+    """The same rows, knowing any design effect that their periodogram shows. A wrong noise hardly changes that."""
+    if rows.parts is None or not _can_show(rows):
         return rows
-    measured = 1.0
-    if not noise_is_checked and rows.parts is not None:
-        measured = roughness(rows.counted, tests)
-    elif noise_is_checked and rows.step is not None and shows_counts(rows.counted, rows.step):
-        measured = _dispersion(rows.counted, rows.step, tests)
+    return _knowing(rows, roughness(rows.counted, tests))
+
+
+def with_dispersion(rows: Observations, tests: int) -> Observations:
+    """The same by Pearson's statistic. A wrong noise raises that too, so the noise must have been checked."""
+    if rows.step is None or not (_can_show(rows) and shows_counts(rows.counted, rows.step)):
+        return rows
+    return _knowing(rows, _dispersion(rows.counted, rows.step, tests))
+
+
+def _can_show(rows: Observations) -> bool:
+    return rows.known_design_effect is None and rows.width is not None and not rows.is_rounded
+
+
+def _knowing(rows: Observations, measured: float) -> Observations:
     return replace(rows, known_design_effect=max(measured, rows.design_effect)) if measured > 1 else rows
 
 

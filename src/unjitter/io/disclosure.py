@@ -52,9 +52,7 @@ def _pooled(distribution: Distribution, rows: Observations) -> Distribution:
     ends = np.union1d(tally.low[shown], tally.high[shown])
     below = np.floor((ends + step / 2) / spacing)
     grid = np.union1d(below, below + 1) * spacing - step / 2
-    lowest, highest = rows.bounds
-    if step:  # cells end halfway between steps
-        lowest, highest = bounds_on_steps(rows.bounds, step)
+    lowest, highest = bounds_on_steps(rows.bounds, rows.step)
     knots = np.union1d(distribution.low, distribution.high)
     started, ended = (np.searchsorted(np.sort(end[shown]), knots) for end in (tally.low - slack, tally.high + slack))
     kept = knots[started == ended]

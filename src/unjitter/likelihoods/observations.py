@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from unjitter.likelihoods.design_effect import design_effect
-from unjitter.likelihoods.distribution import STEP_SLACK
+from unjitter.likelihoods.distribution import STEP_SLACK, end_of_step
 from unjitter.likelihoods.likelihood import FLAT, Likelihood
 from unjitter.likelihoods.noise import Noise
 from unjitter.likelihoods.tally import STEP_TOLERANCE, Tally, tally
@@ -87,6 +87,13 @@ class Observations:
             return None
         limits, inwards = self.truncation.windows, (self.step or 0) / 2
         return float(limits.low.min(initial=np.inf)) + inwards, float(limits.high.max(initial=-np.inf)) - inwards
+
+    @property
+    def conditioned_above(self) -> float:
+        """Where the cells above `beyond` begin: -inf without it."""
+        if self.beyond is None:
+            return -np.inf
+        return self.beyond if self.step is None else float(end_of_step(np.asarray(self.beyond), self.step))
 
     @property
     def counted(self) -> Self:
@@ -328,8 +335,10 @@ def in_steps(rows: Observations, values: float | Floats, name: str, show: Show) 
     return nearest
 
 
-def bounds_on_steps(bounds: Bounds, step: float) -> Bounds:
-    """Half a step past the first and the last step within the bounds."""
+def bounds_on_steps(bounds: Bounds, step: float | None) -> Bounds:
+    """Half a step past the first and the last step within the bounds, if there is a step."""
+    if step is None:
+        return bounds
     return (np.ceil(bounds[0] / step - STEP_SLACK) - 0.5) * step, (np.floor(bounds[1] / step + STEP_SLACK) + 0.5) * step
 
 

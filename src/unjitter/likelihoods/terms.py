@@ -29,6 +29,12 @@ class Terms(NamedTuple):
     def landmarks(self) -> list[Floats]:
         return self.likelihood.landmarks(self.windows.low, self.windows.high)
 
+    @property
+    def core_width(self) -> float:
+        """The lower quartile of the widths of the rows' cores."""
+        core = self.likelihood.core(self.windows.low, self.windows.high)
+        return float(np.quantile(core.high - core.low, 0.25))
+
     def take(self, index: Index, counts: Floats | None = None) -> Self:
         windows = self.windows.take(index)
         return type(self)(self.likelihood.take(index), windows if counts is None else replace(windows, weights=counts))

@@ -29,7 +29,7 @@ _UNSEEN = 1e-8  # a fit under which a row had less chance than this of being see
 
 def maximum_on_grid(rows: Observations) -> Npmle:
     terms = rows.terms.distinct()
-    bounds = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
+    bounds = bounds_on_steps(rows.bounds, rows.step)
     knots, finest = mesh(terms, bounds, rows.step, _MOST_CELLS)
     if len(terms.windows) > (most := max(_MOST_ROWS, int(_MOST_ENTRIES / entries_per_row(terms, knots)))):
         ends = knots[np.isfinite(knots)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unjitter.likelihoods.distribution import Npmle, end_of_step
+from unjitter.likelihoods.distribution import Npmle
 from unjitter.likelihoods.observations import Observations
 from unjitter.numerics.errors import InputError
 from unjitter.solvers.one_sided import left_truncated, right_truncated
@@ -15,12 +15,11 @@ def truncated_maximum(rows: Observations) -> Npmle:
     """With `beyond`, the log-likelihood is that of the rows which lie wholly above it, given that they do."""
     assert rows.truncation is not None
     cells = TruncatedCells.of(rows.windows, rows.truncation.windows)
-    beyond = np.asarray(-np.inf if rows.beyond is None else rows.beyond)
-    beyond = beyond if rows.step is None else end_of_step(beyond, rows.step)
+    beyond = rows.conditioned_above
     if beyond >= cells.high[-1]:
         raise InputError(f"no row lies above beyond={rows.show_value(rows.beyond or 0)}")
     try:
-        mass, log_likelihood, gap = _maximum_above(cells, float(beyond))
+        mass, log_likelihood, gap = _maximum_above(cells, beyond)
     except NoMaximumError as error:
         raise InputError(_advice(cells, error, rows)) from None
     if not gap <= REQUIRED_GAP:

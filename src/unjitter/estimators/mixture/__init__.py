@@ -116,8 +116,7 @@ def _spike_uncertainty(tally: Tally, rows: Observations, spikes: float, atom_sha
     if rows.parts is None:
         return blur + rounding
     # Noise with soft edges hides much more: any bump whose variance is within a standard error of the readings'.
-    core = rows.likelihood.core(rows.windows.low, rows.windows.high)
-    softness = CELLS_PER_SD * rows.likelihood.resolution(rows.windows) / np.quantile(core.high - core.low, 0.25)
+    softness = CELLS_PER_SD * rows.likelihood.resolution(rows.windows) / rows.terms.core_width
     return blur + float(np.sqrt(atom_share) * softness * (2 / rows_per_spike) ** 0.25)
 
 

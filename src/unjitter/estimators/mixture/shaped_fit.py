@@ -40,7 +40,7 @@ def fit_shaped(rows: Observations) -> PartialFit:
     from scipy.sparse import vstack
 
     terms, seen = _distinct(rows), rows.truncation and rows.truncation.distinct()
-    lowest, highest = rows.bounds if rows.step is None else bounds_on_steps(rows.bounds, rows.step)
+    lowest, highest = bounds_on_steps(rows.bounds, rows.step)
     if seen is not None:
         highest = min(highest, float(seen.windows.high.max()))
     values, finest, terms = _affordable_mesh(terms, (lowest, highest), rows.step)
